@@ -1,0 +1,1 @@
+"""One mechanism for every check: a probe observes, a key remembers, the judge compares."""
