@@ -1,0 +1,105 @@
+"""Turn a lesson into the instructor's source notebook, which nbgrader then turns into the learner's."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import jupytext
+import nbformat
+from nbformat import NotebookNode
+from nbformat.v4 import new_code_cell, new_notebook
+
+from attngrade.authoring.lessons import exercise_name
+from attngrade.errors import CourseError
+
+NOTEBOOK_FORMAT = 1
+WRITTEN_POINTS = 2
+
+GUARD = """\
+import importlib.util
+
+if importlib.util.find_spec("attnlab") is None:  # as on Colab
+    raise ModuleNotFoundError(
+        "This notebook needs attnlab, the course's helper package. In a new cell run `%pip install WHERE`, "
+        "where WHERE is the course's folder (the one with pyproject.toml), its .whl file, or git+ and the "
+        "address of its repository. Then restart the kernel."
+    )"""
+
+# Importing `check` afresh makes a student's own `check` worthless. Feedback prints the hidden call, so it is opaque.
+TEST = """\
+from attnlab import check
+
+check({name})
+### BEGIN HIDDEN TESTS
+from attngrade.course.hidden import check_hidden
+
+check_hidden({name}, "{name}")
+### END HIDDEN TESTS"""
+
+
+def source_notebook(lesson: Path, points: Mapping[str, float]) -> NotebookNode:
+    """The lesson with its solutions, a test cell after each answer, and nbgrader's metadata."""
+    cells = list(_with_added_cells(lesson, points))
+    seen: Counter[str] = Counter()
+    for cell in cells:
+        if "nbgrader" not in cell.metadata:
+            kind = "demo" if cell.cell_type == "code" else "text"
+            seen[kind] += 1
+            cell.id = f"{kind}_{seen[kind]:02}"  # jupytext draws new ids on every reading
+            if kind == "demo" and "practice" not in cell.metadata.get("tags", []):  # practice is the learner's own
+                _as_demo(cell, cell.id)
+    repeated = [name for name, count in Counter(cell.id for cell in cells).items() if count > 1]
+    if repeated:
+        raise CourseError(f"{lesson.name} has more than one cell called {repeated[0]}.")
+    return new_notebook(
+        cells=cells,
+        metadata={
+            "attnlab": {"format": NOTEBOOK_FORMAT, "assignment": lesson.stem},
+            "kernelspec": {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"},
+            "language_info": {"name": "python"},
+        },
+    )
+
+
+def write_notebook(notebook: NotebookNode, path: Path) -> None:
+    """The same bytes on every system."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(nbformat.writes(notebook) + "\n", encoding="utf-8", newline="\n")
+
+
+def _with_added_cells(lesson: Path, points: Mapping[str, float]) -> Iterator[NotebookNode]:
+    for cell in jupytext.reads(lesson.read_text(encoding="utf-8"), "py:percent").cells:
+        tags = cell.metadata.get("tags", [])
+        cell.metadata = {"tags": tags} if tags else {}
+        cell.source = cell.source.strip("\n")
+        if "reference" in tags:
+            continue
+        if "setup" in tags:
+            yield _as_demo(new_code_cell(GUARD), "guard")
+            yield _named(cell, "setup", locked=True)
+        elif "answer" in tags:
+            name = exercise_name(cell.source)
+            if name not in points:
+                raise CourseError(f"{lesson.name} has an answer cell for {name}, which checks/ does not describe.")
+            yield _named(cell, name, solution=True)
+            test = new_code_cell(TEST.format(name=name))
+            yield _named(test, f"check_{name}", grade=True, locked=True, points=points[name])
+        elif "written" in tags:
+            yield _named(cell, "written", solution=True, grade=True, points=WRITTEN_POINTS)
+        else:
+            yield cell
+
+
+def _as_demo(cell: NotebookNode, name: str) -> NotebookNode:
+    """The stamp lets grading tell our demos, which it skips, from a cell that an instructor edited or added."""
+    cell.metadata["attnlab"] = {"demo": hashlib.sha256(cell.source.encode()).hexdigest()}
+    return _named(cell, name, locked=True)
+
+
+def _named(cell: NotebookNode, name: str, **role: Any) -> NotebookNode:
+    cell.id = name
+    no_role = {"grade": False, "solution": False, "locked": False, "task": False}
+    cell.metadata["nbgrader"] = {"schema_version": 3, "grade_id": name, **no_role, **role}
+    return cell

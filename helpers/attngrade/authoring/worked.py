@@ -1,0 +1,74 @@
+"""The worked solutions: each lesson as a notebook, storing the text outputs that nbval compares."""
+
+import copy
+import re
+import tempfile
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError
+from nbformat import NotebookNode
+from nbformat.v4 import new_output
+
+from attngrade.authoring.notebooks import write_notebook
+from attngrade.errors import CourseError
+
+HIDDEN_TESTS = re.compile(r"\n### BEGIN HIDDEN TESTS\n.*### END HIDDEN TESTS", re.DOTALL)
+SOLUTION_MARKS = re.compile(r"^ *### (BEGIN|END) SOLUTION *(\n|\Z)", re.MULTILINE)
+NOT_COMPARED = "nbval-ignore-output"
+
+
+def worked_notebook(source: NotebookNode) -> NotebookNode:
+    """The source notebook without anything that is there for grading, and with no outputs yet."""
+    notebook = copy.deepcopy(source)
+    for cell in notebook.cells:
+        cell.source = SOLUTION_MARKS.sub("", HIDDEN_TESTS.sub("", cell.source)).strip("\n")
+        tags = cell.metadata.get("tags", [])
+        if cell.cell_type == "code" and ({"varies", "download"} & set(tags) or "slider(" in cell.source):
+            tags = [*tags, NOT_COMPARED]
+        cell.metadata = {"tags": tags} if tags else {}
+    return notebook
+
+
+def update_worked(source: NotebookNode, path: Path, rerun: bool = False) -> None:
+    """Write the worked notebook. An edit of prose alone keeps the stored outputs, so it costs no run."""
+    notebook = worked_notebook(source)
+    ran = _code_cells(nbformat.read(path, as_version=4)) if path.exists() and not rerun else []
+    cells = _code_cells(notebook)
+    if [(cell.source, cell.metadata) for cell in ran] != [(cell.source, cell.metadata) for cell in cells]:
+        print(f"Running {path.stem}", flush=True)
+        ran = _code_cells(_run(notebook, path.stem))
+    for count, (cell, done) in enumerate(zip(cells, ran, strict=True), start=1):
+        cell.execution_count = count  # nbval does not compare a cell that looks as if it never ran
+        if NOT_COMPARED not in cell.metadata.get("tags", []):
+            cell.outputs = [text for output in done.outputs if (text := _text_only(output, count))]
+    write_notebook(notebook, path)
+
+
+def _code_cells(notebook: NotebookNode) -> list[NotebookNode]:
+    return [cell for cell in notebook.cells if cell.cell_type == "code"]
+
+
+def _run(notebook: NotebookNode, name: str) -> NotebookNode:
+    with tempfile.TemporaryDirectory() as folder:
+        client = NotebookClient(
+            copy.deepcopy(notebook),
+            skip_cells_with_tag="download",  # their outputs are not stored, so the build needs no network
+            coalesce_streams=True,
+            resources={"metadata": {"path": folder}},
+        )
+        try:
+            return client.execute()
+        except CellExecutionError as error:
+            raise CourseError(f"{name} does not run with its own solutions. {error}") from error
+
+
+def _text_only(output: NotebookNode, count: int) -> NotebookNode | None:
+    if output.output_type == "stream":
+        return output if output.name == "stdout" else None
+    if output.output_type == "error":
+        return new_output("error", ename=output.ename, evalue=output.evalue, traceback=[output.evalue])
+    text = {kind: value for kind, value in output.data.items() if kind.startswith("text/")}
+    numbered = {"execution_count": count} if output.output_type == "execute_result" else {}
+    return new_output(output.output_type, data=text, **numbered)

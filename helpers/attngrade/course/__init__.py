@@ -1,0 +1,1 @@
+"""A course folder: making one, finding one, and handing it out."""

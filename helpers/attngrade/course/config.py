@@ -1,0 +1,43 @@
+"""The text of a new course's nbgrader_config.py."""
+
+COMMON = """\
+# nbgrader's settings for this course. The file is yours to edit, and the folder may be moved.
+from pathlib import Path
+
+c = get_config()  # noqa: F821
+course = Path(__file__).resolve().parent
+
+c.CourseDirectory.root = str(course)
+c.CourseDirectory.course_id = "attention-lab"
+
+# The exchange is an ordinary folder, so nobody needs root. For students with accounts on this machine:
+# 1. Run `chmod 1777 exchange`, and let them pass through the folders above it (`chmod o+x`).
+#    Solutions, keys, submissions and marks stay readable by you alone.
+# 2. Have each of them put these lines in ~/.jupyter/nbgrader_config.py:
+#        c.CourseDirectory.course_id = "attention-lab"
+#        c.Exchange.root = "/the/full/path/of/this/course/exchange"
+#        c.Validator.ignore_checksums = True
+c.Exchange.root = str(course / "exchange")
+
+# Students may play with a demo. Grading puts the original back, so Validate need not complain.
+c.LockCells.lock_readonly_cells = False
+c.Validator.ignore_checksums = True
+
+# Seconds that a cell may take in a Jupyter kernel. Some demos train a model.
+c.Execute.timeout = 120
+"""
+
+STOCK = """
+# This is a stock course: nbgrader's own preprocessors run each submission whole, as you, with no confinement.
+# nbgrader scores any stderr as 0. Dropping it keeps a warning from costing marks, so a test has to fail by raising.
+c.IgnorePattern.enabled = True
+c.IgnorePattern.pattern = "^"
+"""
+
+
+def config_text(stock: bool) -> str:
+    if stock:
+        return COMMON + STOCK
+    from attngrade.grading.config import CONFIG_SECTION  # not before: a stock course must work without it
+
+    return f"{COMMON}\n{CONFIG_SECTION}"
