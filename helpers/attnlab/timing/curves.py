@@ -1,0 +1,54 @@
+"""Read a sweep: its curves, their slopes, where they cross, and its picture."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from attnlab import plots
+from attnlab.timing.results import SETTINGS, Row
+
+
+def curve(rows: list[Row], stage: str) -> tuple[list[int], list[float]]:
+    """One stage's vocabulary sizes, and its synchronised times in milliseconds."""
+    if len({tuple(row[column] for column in SETTINGS) for row in rows}) > 1:
+        raise ValueError("These rows mix several shapes or dtypes. Choose one sweep of them.")
+    times = {row["vocab"]: row["median_ms"] for row in rows if (row["stage"], row["clock"]) == (stage, "synchronized")}
+    if not times:
+        raise ValueError(f"This sweep has no synchronised timing of the stage {stage!r}.")
+    return sorted(times), [times[vocab] for vocab in sorted(times)]
+
+
+def slope(sizes: Sequence[float], costs: Sequence[float]) -> float:
+    """The p that best fits cost = constant × size**p, which is the slope on log axes. NaN for a single point."""
+    return float(np.polyfit(np.log(sizes), np.log(costs), deg=1)[0]) if len(sizes) > 1 else float("nan")
+
+
+def crossing(rows: list[Row], layers: int = 1) -> float | None:
+    """The measured vocabulary size at which the projection overtakes attention, or None if outside the sweep."""
+    attention = layers * float(np.median(curve(rows, "attention")[1]))
+    # A size that is no multiple of 8, such as 50,257, can be far slower than its neighbours: it is off the curve.
+    points = [(vocab, ms) for vocab, ms in zip(*curve(rows, "projection"), strict=True) if vocab % 8 == 0]
+    for (small, fast), (large, slow) in zip(points, points[1:], strict=False):
+        if fast < attention <= slow:
+            return small + (large - small) * (attention - fast) / (slow - fast)
+    return None
+
+
+def plot_sweep(rows: list[Row], title: str, *, layers: int = 1, ax: Axes | None = None) -> None:
+    """Each stage's time against the vocabulary size, on log axes. Attention's one layer counts `layers` times."""
+    ax = ax or plots.panels(width=6, height=4)
+    attention = "attention, one layer" if layers == 1 else f"attention, one layer × {layers}"
+    for stage, label, count, colour, marker in [
+        ("projection", "projection", 1, plots.RED, "o"),
+        ("attention", attention, layers, plots.BLUE, "s"),
+        ("embedding", "embedding", 1, plots.GREEN, "^"),
+    ]:
+        vocabs, times = curve(rows, stage)
+        ax.loglog(vocabs, count * np.array(times), color=colour, marker=marker, markersize=4, label=label)
+    ax.xaxis.set_major_formatter("{x:,.0f}")
+    ax.yaxis.set_major_formatter("{x:g}")
+    ax.set(xlabel="vocabulary size V", ylabel="time (ms)")
+    settings = "{dtype}, B = {batch}, T = {length}, C = {d_model}".format(**rows[0])
+    ax.set_title(f"{title}\n{settings}", fontsize=10, parse_math=False)
+    ax.legend(fontsize=8, loc="upper left")

@@ -1,0 +1,67 @@
+"""Timings as CSV files: the H100 recordings, and the sweeps that `attnlab bench` writes in the same columns."""
+
+import csv
+import math
+from pathlib import Path
+from typing import Any
+
+H100 = "NVIDIA H100 80GB HBM3, PyTorch 2.11.0+cu130, TF32 off"
+RECORDINGS = Path(__file__).parent / "h100"
+STAGES = ("embedding", "attention", "projection")
+SETTINGS = ["shape", "dtype", "batch", "length", "d_model", "heads"]
+COLUMNS = [*SETTINGS, "vocab", "stage", "clock", "median_ms", "p10_ms", "p90_ms"]
+WORDS = {"shape", "dtype", "stage", "clock", "kernel", "method", "backward", "what"}  # the other columns hold numbers
+Row = dict[str, Any]
+
+
+def parse(column: str, text: str) -> str | float:
+    if column in WORDS:
+        return text
+    number = float(text) if column.endswith(("ms", "mib")) else int(text)
+    if not 0 < number < math.inf:
+        raise ValueError(text)
+    return number
+
+
+def recording(name: str, **wanted: object) -> list[Row]:
+    """The rows of one H100 recording that have the wanted values: `recording("vocab_sweep", dtype="float32")`."""
+    paths = {path.stem: path for path in sorted(RECORDINGS.glob("*.csv"))}
+    if name not in paths:
+        raise ValueError(f"There is no recording called {name!r}. There are: {', '.join(paths)}.")
+    lines = paths[name].read_text(encoding="utf-8").splitlines()
+    rows = [{column: parse(column, text) for column, text in row.items()} for row in csv.DictReader(lines)]
+    rows = [row for row in rows if wanted.items() <= row.items()]
+    if not rows:
+        raise ValueError(f"No row of the recording {name!r} has {wanted}. Its columns are {lines[0]}.")
+    return rows
+
+
+def write_sweep(rows: list[Row], path: Path) -> None:
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, COLUMNS, lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def read_sweep(path: str | Path) -> list[Row]:
+    """The rows of a CSV file that `attnlab bench` wrote. Its header is its format: other columns are refused."""
+    reader = csv.reader(Path(path).read_text(encoding="utf-8-sig", errors="replace").splitlines())
+    lines = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader if "".join(cells).strip()]
+    if len(lines) < 2 or lines[0][1] != COLUMNS:
+        raise ValueError(
+            f"{path} is not a sweep as this version of `attnlab bench` writes it: UTF-8 text, with the header "
+            f"{','.join(COLUMNS)} and timings below it. Run `attnlab bench` again."
+        )
+    rows = []
+    for number, cells in lines[1:]:
+        try:
+            row = {column: parse(column, text) for column, text in zip(COLUMNS, cells, strict=True)}
+            if row["stage"] not in STAGES or row["clock"] not in ("synchronized", "unsynchronized"):
+                raise ValueError(row)
+        except ValueError:
+            raise ValueError(
+                f"{path}, line {number}: cannot read {','.join(cells)!r} as {','.join(COLUMNS)}. "
+                "Sizes are whole numbers, and times have a decimal point. Run `attnlab bench` again."
+            ) from None
+        rows.append(row)
+    return rows
