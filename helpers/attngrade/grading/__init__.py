@@ -1,0 +1,20 @@
+"""Repair, run and mark submissions. docs/grading.md tells how.
+
+A course's nbgrader_config.py names the two preprocessors as `attngrade.grading.Repair` and `attngrade.grading.Run`.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from attngrade.grading.preprocessors import Repair, Run
+
+__all__ = ["Repair", "Run"]
+
+
+def __getattr__(name: str) -> Any:
+    # Imported late, because the process that runs students' code imports this package and has no use for nbgrader.
+    if name in __all__:
+        from attngrade.grading import preprocessors
+
+        return getattr(preprocessors, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,67 @@
+"""The files in a submitted folder. Nothing here follows a link: it could lead to a key or to a classmate's work."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from attngrade.grading.config import MB
+
+CLUTTER = {"__MACOSX", "__pycache__", "feedback"}
+MAX_DEPTH = 8
+MAX_DATA_BYTES = 100 * MB
+
+
+def entries(folder: Path, depth: int = MAX_DEPTH) -> Iterator[Path]:
+    """Every file and link under `folder`, but for checkpoints, hidden files and other clutter."""
+    if depth == 0 or folder.is_symlink() or not folder.is_dir():
+        return
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if entry.name.startswith(".") or entry.name in CLUTTER:
+            continue
+        if entry.is_dir(follow_symlinks=False):
+            yield from entries(Path(entry.path), depth - 1)
+        else:
+            yield Path(entry.path)
+
+
+def is_plain_file(path: Path) -> bool:
+    return not path.is_symlink() and path.is_file()
+
+
+def digest(folder: Path) -> str:
+    """Changes when any file in the folder does."""
+    total = hashlib.sha256()
+    for path in entries(folder):
+        size = path.lstat().st_size
+        total.update(os.fsencode(f"{path.relative_to(folder).as_posix()}\0{size}\0"))
+        if is_plain_file(path) and os.access(path, os.R_OK):
+            with path.open("rb") as file:
+                total.update(file.read(min(size, MAX_DATA_BYTES)))
+    return total.hexdigest()
+
+
+def data_files(folder: Path) -> dict[Path, Path]:
+    """What lies beside the notebooks, by relative path, smallest first and as much as fits."""
+    plain = [path for path in entries(folder) if is_plain_file(path) and path.suffix.lower() != ".ipynb"]
+    files, room = {}, MAX_DATA_BYTES
+    for path in sorted(plain, key=lambda path: path.stat().st_size):
+        room -= path.stat().st_size
+        if room >= 0:
+            files[path.relative_to(folder)] = path
+    return files
+
+
+def copy_files(files: dict[Path, Path], target: Path) -> None:
+    for relative, path in files.items():
+        (target / relative).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, target / relative)
+
+
+def remove_copies_of_links(submitted: Path, autograded: Path) -> None:
+    """nbgrader has by now copied what each link points to, and would pass that on to the student as feedback."""
+    for parent, _, names in os.walk(submitted):
+        for path in (Path(parent, name) for name in names):
+            if path.is_symlink():
+                (autograded / path.relative_to(submitted)).unlink(missing_ok=True)

@@ -1,0 +1,156 @@
+"""Where every student stands: the gradebook's marks, with what grading found and what has changed since."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from nbgrader import api
+from nbgrader.coursedir import CourseDirectory
+
+from attngrade.errors import CourseError
+from attngrade.grading import files
+from attngrade.grading.config import FILE_MB
+from attngrade.grading.course import folder, is_stock, open_course, open_gradebook, students_who_submitted
+from attngrade.grading.finding import find_submission, read_timestamp
+from attngrade.grading.reading import NotGradable
+from attngrade.grading.record import Outcome, Record, read_record
+from attngrade.grading.template import TEST_PREFIX, load_template
+
+__all__ = ["Outcome", "Result", "class_results"]
+
+
+@dataclass
+class Result:
+    student: str
+    assignment: str
+    status: str  # graded, repaired, needs_review, unreadable or missing
+    score: float | None  # None wherever there are no marks for what is in submitted/ now, even under needs_review
+    max_score: float
+    reasons: list[str] = field(default_factory=list)
+    repairs: list[str] = field(default_factory=list)
+    exercises: dict[str, Outcome] = field(default_factory=dict)
+    needs_manual: bool = False
+
+
+@dataclass
+class Marks:
+    """What the gradebook holds for one notebook of one student."""
+
+    grades: dict[str, Any] = field(default_factory=dict)
+    penalty: float = 0.0
+    timestamp: datetime | None = None
+
+
+def class_results(course: Path, assignment: str | None = None) -> list[Result]:
+    """One result for every student and assignment, by assignment and then by student."""
+    layout = open_course(course)
+    with open_gradebook(layout) as gradebook:
+        assignments = {each.name: each for each in gradebook.assignments}
+        submitted = {name: set(students_who_submitted(layout, name)) for name in assignments}
+        students = {student for (student,) in gradebook.db.query(api.Student.id)}.union(*submitted.values())
+        chosen = [find_assignment(gradebook, assignment)] if assignment else map(assignments.get, sorted(assignments))
+        results = []
+        for each in chosen:
+            marks = {notebook: marks_by_student(gradebook, notebook) for notebook in each.notebooks}
+            for student in sorted(students):
+                result = Result(student, each.name, "missing", None, each.max_score)
+                if student in submitted[each.name]:
+                    fill_in(result, layout, {notebook: marks[notebook].get(student) for notebook in marks})
+                else:
+                    result.reasons.append("Nothing was submitted.")
+                results.append(result)
+        return results
+
+
+def find_assignment(gradebook: api.Gradebook, name: str) -> Any:
+    try:
+        return gradebook.find_assignment(name)
+    except api.MissingEntry:
+        known = ", ".join(sorted(each.name for each in gradebook.assignments))
+        raise CourseError(f"There is no assignment {name!r}. This course has: {known}.") from None
+
+
+def marks_by_student(gradebook: api.Gradebook, notebook: Any) -> dict[str, Marks]:
+    """One query for the class: nbgrader's own totals read the whole table of grades for each student."""
+    grade, submitted, submission = api.Grade, api.SubmittedNotebook, api.SubmittedAssignment
+    rows = (
+        gradebook.db.query(submission.student_id, submission.timestamp, submitted.late_submission_penalty)
+        .add_columns(api.BaseCell.name, grade.score.label("score"), grade.auto_score, grade.needs_manual_grade)
+        .select_from(submitted)
+        .join(submission, submission.id == submitted.assignment_id)
+        .outerjoin(grade, grade.notebook_id == submitted.id)
+        .outerjoin(api.BaseCell, api.BaseCell.id == grade.cell_id)
+        .filter(submitted.notebook_id == notebook.id)
+    )
+    marks: dict[str, Marks] = defaultdict(Marks)
+    for row in rows:
+        student = marks[row.student_id]
+        student.penalty, student.timestamp = row.late_submission_penalty or 0.0, row.timestamp
+        if row.name:
+            student.grades[row.name] = row
+    return marks
+
+
+def fill_in(result: Result, course: CourseDirectory, notebooks: dict[Any, Marks | None]) -> None:
+    statuses = set()
+    for notebook, marks in notebooks.items():
+        try:
+            record = current_record(course, result.student, notebook, marks)
+        except NotGradable as error:
+            statuses.add(error.status)
+            result.reasons.append(str(error))
+            continue
+        assert marks is not None
+        score = max(0.0, sum(grade.score for grade in marks.grades.values()) - marks.penalty)
+        result.score = (result.score or 0.0) + score
+        result.needs_manual |= any(grade.needs_manual_grade for grade in marks.grades.values())
+        result.reasons += record.review
+        result.repairs += record.repairs
+        result.exercises |= record.exercises
+    if statuses == {"unreadable"} and result.score is None:
+        result.status = "unreadable"
+    else:
+        result.status = "needs_review" if result.reasons else "repaired" if result.repairs else "graded"
+
+
+def current_record(course: CourseDirectory, student: str, notebook: Any, marks: Marks | None) -> Record:
+    """The record behind these marks, or NotGradable if they are not for what is in submitted/ now."""
+    assignment = notebook.assignment.name
+    submitted = folder(course, "submitted", assignment, student)
+    graded = folder(course, "autograded", assignment, student) / f"{notebook.name}.ipynb"
+    points = {cell.name: cell.max_score for cell in notebook.grade_cells + notebook.task_cells}
+    stock = is_stock(course)
+
+    record = None if stock or marks is None else read_record(graded)
+    if record and record.submitted == files.digest(submitted) and record.points == points:
+        return record
+    try:
+        template = load_template(course, assignment, notebook.name)
+        found = find_submission(submitted, template, course.config.Repair.get("file_mb", FILE_MB))
+    except NotGradable as error:
+        if marks is not None and any(grade.score for grade in marks.grades.values()):
+            raise NotGradable(f"{error} The marks for an earlier submission do not count.", error.status) from None
+        raise
+    if stock and marks and is_newer(graded, submitted, marks):
+        return Record("", review=found.review, exercises=outcomes_from_marks(marks, points, list(template.keys)))
+    state = "This has changed since it was graded" if graded.exists() else "This has not been graded"
+    raise NotGradable(f"{state}: run `attngrade grade {assignment}`.", "needs_review")
+
+
+def is_newer(graded: Path, submitted: Path, marks: Marks) -> bool:
+    """A stock course keeps no digest, so go by the timestamp, or failing that by the files' ages."""
+    original = submitted / graded.name
+    if not (graded.exists() and original.exists()):
+        return False
+    try:
+        timestamp = read_timestamp(submitted)
+    except ValueError:
+        return False
+    return timestamp == marks.timestamp if timestamp else graded.stat().st_mtime >= original.stat().st_mtime
+
+
+def outcomes_from_marks(marks: Marks, points: dict[str, float], exercises: list[str]) -> dict[str, Outcome]:
+    passed = {name: marks.grades[TEST_PREFIX + name].auto_score == points[TEST_PREFIX + name] for name in exercises}
+    return {name: Outcome("passed", "") if passed[name] else Outcome("failed", "The check failed.") for name in passed}

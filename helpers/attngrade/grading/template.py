@@ -1,0 +1,116 @@
+"""The instructor's side of a notebook: the released cells, with the gradebook's hidden tests, checksums and points."""
+
+import functools
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import nbformat
+from nbformat import NotebookNode
+from nbgrader import utils
+from nbgrader.api import Gradebook, MissingEntry
+from nbgrader.coursedir import CourseDirectory
+
+from attngrade.errors import CourseError
+from attngrade.grading import files
+from attngrade.grading.course import folder
+from attngrade.grading.python import last_definition
+from attngrade.grading.reading import dig
+
+TEST_PREFIX = "check_"
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One cell of the instructor's notebook."""
+
+    role: str  # setup, demo (ours, unedited), given (other code), answer, check (ours), test (theirs), written, prose
+    released: str  # its source as students got it
+    cell: NotebookNode
+    grade_id: str
+    name: str  # the function or class that an answer is to define, or that a check is about
+
+
+@dataclass(frozen=True)
+class Template:
+    assignment: str
+    name: str
+    slots: list[Slot]
+    metadata: NotebookNode
+    points: dict[str, float]
+    keys: dict[str, Path]  # our exercises, in order
+    siblings: set[str]  # the file names of the assignment's other notebooks
+    digest: str
+
+
+def load_template(course: CourseDirectory, assignment: str, name: str) -> Template:
+    path = folder(course, "release", assignment) / f"{name}.ipynb"
+    if not path.is_file():
+        raise CourseError(f"{path} is missing. Run `nbgrader generate_assignment {assignment} --force`.")
+    return read_template(path, path.stat().st_mtime_ns, assignment, course.db_url, Path(course.root, "keys"))
+
+
+@functools.lru_cache(maxsize=16)
+def read_template(path: Path, modified: int, assignment: str, db_url: str, keys_folder: Path) -> Template:
+    """`modified` is only for the cache: Formgrader outlives a new release."""
+    released = nbformat.read(path, as_version=4)
+    with Gradebook(db_url) as gradebook:
+        try:
+            notebook = gradebook.find_notebook(path.stem, assignment)
+        except MissingEntry as error:
+            raise CourseError(f"{error}. Run `nbgrader generate_assignment {assignment} --force`.") from error
+        saved = {cell.name: cell.to_dict() for cell in notebook.source_cells}
+        points = {cell.name: cell.max_score for cell in notebook.grade_cells + notebook.task_cells}
+        siblings = {f"{other.name}.ipynb" for other in notebook.assignment.notebooks} - {path.name}
+
+    grade_ids = {dig(cell, "metadata", "nbgrader", "grade_id") for cell in released.cells}
+    if not set(points) <= grade_ids:
+        raise CourseError(f"{path} and the gradebook differ. Run `nbgrader generate_assignment {assignment} --force`.")
+    exercises = [name for cell in released.cells if (name := exercise_checked_by(cell)) and name in grade_ids]
+    keys = {name: keys_folder / f"{name}.json" for name in exercises}
+    slots = [make_slot(cell, index, saved, points, exercises) for index, cell in enumerate(released.cells)]
+    text = json.dumps([[slot.role, slot.cell.source] for slot in slots] + sorted(points.items()))
+    digest = hashlib.sha256((text + files.digest(path.parent)).encode()).hexdigest()
+    return Template(assignment, path.stem, slots, released.metadata, points, keys, siblings, digest)
+
+
+def exercise_checked_by(cell: NotebookNode) -> str:
+    """An instructor's own test may be called check_something too; only ours hand that something to `check`."""
+    grade_id = dig(cell, "metadata", "nbgrader", "grade_id") or ""
+    name = grade_id.removeprefix(TEST_PREFIX)
+    ours = utils.is_grade(cell) and name != grade_id and f"check({name})" in cell.source and "attnlab" in cell.source
+    return name if ours else ""
+
+
+def make_slot(
+    cell: NotebookNode, index: int, saved: dict[str, Any], points: dict[str, float], exercises: list[str]
+) -> Slot:
+    released, role, name = cell.source, role_of(cell, exercises), ""
+    grade_id = dig(cell, "metadata", "nbgrader", "grade_id") or ""
+    cell.setdefault("id", f"cell-{index}")
+    if grade_id in saved:
+        cell.metadata.nbgrader.checksum = saved[grade_id]["checksum"]
+        if role in ("check", "test"):
+            cell.source = saved[grade_id]["source"]
+        if grade_id in points:
+            cell.metadata.nbgrader.points = points[grade_id]
+    if role == "answer":
+        name = grade_id if grade_id in exercises else last_definition(released)
+    elif role == "check":
+        name = exercise_checked_by(cell)
+    return Slot(role, released, cell, grade_id, name)
+
+
+def role_of(cell: NotebookNode, exercises: list[str]) -> str:
+    if cell.cell_type != "code":
+        return "written" if utils.is_solution(cell) else "prose"
+    if utils.is_solution(cell):
+        return "answer"
+    if utils.is_grade(cell):
+        return "check" if exercise_checked_by(cell) in exercises else "test"
+    if "setup" in cell.metadata.get("tags", []):
+        return "setup"
+    unedited = dig(cell, "metadata", "attnlab", "demo") == hashlib.sha256(cell.source.encode()).hexdigest()
+    return "demo" if unedited else "given"
