@@ -1,5 +1,17 @@
 # %% [markdown]
-# # 02_masking
+# # 02 · Masking: how do we stop it from looking?
+#
+# In notebook 01, every token could read every other. But a model that learns to predict the next word must not read
+# that word, and no model should read the filler that evens out a batch. How do you give a key a weight of exactly 0,
+# and keep the other weights summing to 1?
+#
+# - **You will build** a running mean, three masks, and two ways to apply a mask, of which only one is safe.
+# - **Time** about 60 minutes.
+# - **You need** scores, softmax and weights from [notebook 01](01_queries_keys_values.ipynb), and broadcasting.
+#
+# Every exercise keeps its input's dtype and device (give any tensor that you create `device=x.device`), lets gradients
+# flow, and leaves its inputs unchanged; `...` is any number of leading dimensions, none included. Stuck? Run
+# `hint(name)`. The three exercises that make a mask return `torch.bool`, which has no gradient.
 
 # %% tags=["setup"]
 import math
@@ -10,6 +22,43 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from attnlab import check, hint, plots
+
+# %% [markdown]
+# ## 1. The answer is in plain sight
+#
+# A **language model** learns by guessing, at every position of a sentence, which token comes next. One sentence of six
+# words gives five such puzzles, and the model works on all of them at once. Look where the answers stand.
+
+# %%
+WORDS = ["the", "cat", "sat", "on", "the", "mat"]
+
+puzzles = [" ".join(WORDS[:end]) + " …?" for end in range(1, 6)]
+plots.heatmap(torch.eye(6)[1:], puzzles, WORDS, title="The key that holds the answer", ax=plots.panels(width=5.8))
+plt.show()
+
+# %% [markdown]
+# Each answer is one step to the right of its query. A model that may look there learns to copy, and is lost when it
+# has to write a word that does not exist yet. So a token must read only **itself and the tokens before it**. Such a
+# layer is called **causal**.
+#
+# The simplest causal layer has no queries or keys. It just averages everything so far.
+#
+# **Predict.** A feature is 1 for a noun and 0 otherwise, so along our sentence it reads 0, 1, 0, 0, 0, 1. What is its
+# mean so far at "cat", at "on" and at "mat"?
+#
+# <details><summary>Answer</summary>
+#
+# 1/2, 1/4 and 2/6. Each position counts itself.
+#
+# </details>
+#
+# ### Exercise: `causal_average`
+#
+# Replace each token by the mean of the tokens so far, feature by feature. A loop is fine.
+#
+# The check asks for:
+# - `x` of shape `(..., T, C)`, to the same shape;
+# - position t holds the mean of positions 0 to t, with t itself included.
 
 
 # %% tags=["answer"]
@@ -22,6 +71,51 @@ def causal_average(x: Tensor) -> Tensor:
     ### END SOLUTION
 
 
+# %%
+FEATURES = ["article", "noun", "verb"]
+SENTENCE = torch.tensor([[1.0, 0, 0], [0, 1, 0], [0, 0, 1], [0, 0, 0], [1, 0, 0], [0, 1, 0]])  # (T, C)
+
+left, right = plots.panels(2, width=3.6)
+plots.heatmap(SENTENCE, WORDS, FEATURES, title="The tokens", ylabel="token", xlabel="feature", ax=left)
+plots.heatmap(
+    causal_average(SENTENCE), WORDS, FEATURES, title="Mean so far", ylabel="token", xlabel="feature", ax=right
+)
+plt.show()
+
+# %% [markdown]
+# Follow the verb. It appears at "sat", and fades down the rows below. It never travels upwards.
+#
+# ## 2. A running mean is a triangular matrix
+#
+# A mean is a weighted mix, so your function has a table of weights hidden in it, like attention's. To see the table,
+# give each token a feature of its own: feed in the identity matrix. Column j of the result then shows how much of
+# token j reached each position.
+
+# %%
+averaging = causal_average(torch.eye(6))
+
+plots.heatmap(averaging, WORDS, WORDS, title="The weights inside a running mean")
+plt.show()
+print("One matrix product does the same job:", torch.allclose(averaging @ SENTENCE, causal_average(SENTENCE)))
+
+# %% [markdown]
+# This is attention already: each row sums to 1, and mixes the tokens. What makes it causal is the **triangle of
+# zeros**. What makes it dull is that it has no favourites. We want to keep the triangle, and let scores decide the
+# rest.
+#
+# So we write the triangle down on its own. A **mask** is a table of booleans, with a row for each query and a column
+# for each key. In this course **True means "may attend"**: that key is **visible** to that query. Where the mask is
+# False, the key is **hidden**.
+#
+# ### Exercise: `causal_mask`
+#
+# Make the mask that lets each query see itself and its past.
+#
+# The check asks for:
+# - a `torch.bool` tensor of shape `(T, T)`, where T is `length`, on the CPU;
+# - cell (i, j) is True exactly when key j stands at or before query i.
+
+
 # %% tags=["answer"]
 def causal_mask(length: int) -> Tensor:
     """A bool (T, T) mask, on the CPU: True where a query may attend, which is to itself and to its past."""
@@ -30,20 +124,83 @@ def causal_mask(length: int) -> Tensor:
     ### END SOLUTION
 
 
-# %% tags=["answer"]
-def padding_mask(token_ids: Tensor, pad_id: int) -> Tensor:
-    """From token ids, (B, T), a bool (B, 1, T) mask that hides every pad key, wherever it stands."""
-    ### BEGIN SOLUTION
-    return (token_ids != pad_id).unsqueeze(1)  # (B, 1, T)
-    ### END SOLUTION
+# %%
+def draw_mask(mask: Tensor, words: list[str], title: str, ax: plt.Axes) -> None:
+    plots.heatmap(mask.expand(len(words), len(words)), words, words, title=title, mask=mask, limits=(0, 2), ax=ax)
 
 
-# %% tags=["answer"]
-def combine_masks(causal: Tensor, padding: Tensor) -> Tensor:
-    """From bool masks (T, T) and (B, 1, T), the bool (B, T, T) mask that obeys the two of them."""
-    ### BEGIN SOLUTION
-    return causal & padding
-    ### END SOLUTION
+left, right = plots.panels(2)
+draw_mask(torch.tensor(True), WORDS, "Encoder: nothing is hidden", left)
+draw_mask(causal_mask(6), WORDS, "Decoder: the future is hidden", right)
+plt.show()
+
+# %% [markdown]
+# In every picture, **hatched means hidden**; a 1 here means True. An **encoder**, such as BERT, is given a whole text
+# to understand, so its tokens look both ways. A **decoder**, such as GPT, writes a text one token at a time, so it is
+# causal. Their self-attention differs only in this mask.
+#
+# ### Myth check: "a causal mask hides half of the matrix"
+#
+# **Predict.** How many of the 36 cells are hidden in the picture above?
+#
+# <details><summary>Answer</summary>
+#
+# 15, not 18.
+#
+# </details>
+
+# %%
+for size in (1, 2, 6, 64, 1024):
+    hidden_cells = size * size - int(causal_mask(size).sum())
+    print(f"T = {size:4}: {hidden_cells / size**2:6.2%} hidden, and (T - 1) / 2T = {(size - 1) / (2 * size):6.2%}")
+
+# %% [markdown]
+# **Verdict.** Nearly, but never quite. The diagonal is visible, so the hidden share is (T − 1) / 2T. The diagonal
+# matters: without it, the first token would have nothing to read.
+#
+# ## 3. Softmax over the visible keys
+#
+# **Predict.** A query scores three keys 1, 2 and 3, and the third must be hidden. Is it enough to set that score to 0?
+#
+# <details><summary>Answer</summary>
+#
+# No. Softmax raises $e$ to each score, and $e^0 = 1$. To get a weight of 0, the score must go towards minus infinity.
+#
+# </details>
+
+# %%
+attempts = torch.tensor([[1.0, 2.0, 3.0], [1.0, 2.0, 0.0], [1.0, 2.0, -math.inf]])
+names = ["left at 3", "set to 0", "set to -inf"]
+
+left, right = plots.panels(2, height=2.4)
+plots.heatmap(attempts, names, WORDS[:3], title="Scores", ylabel="third score", ax=left)
+plots.heatmap(F.softmax(attempts, -1), names, WORDS[:3], title="Weights", ylabel="third score", limits=(0, 1), ax=right)
+plt.show()
+
+# %% [markdown]
+# In the last row the third key gets exactly 0, and the other two share the whole weight as if it had never been there.
+# The number that replaces a hidden score is called the **fill**.
+#
+# There is one trap. In section 4 you will meet a query whose keys are *all* hidden. Its softmax is 0 divided by 0,
+# which gives **NaN**, "not a number". Any arithmetic with NaN gives NaN, even a multiplication by 0, so it spreads
+# through a whole model.
+
+# %%
+print(F.softmax(torch.tensor([-math.inf, -math.inf, -math.inf]), -1))
+
+# %% [markdown]
+# ### Exercise: `masked_softmax`
+#
+# Turn each query's scores into softmax weights over its visible keys. This is the hardest exercise in the notebook:
+# get the ordinary rows right first, and then deal with a row that has no visible key.
+#
+# The check asks for:
+# - `scores` of shape `(..., Tq, Tk)` and a bool `mask` that broadcasts to it; the result has the shape of `scores`;
+# - a hidden key gets a weight of exactly 0, whatever its score, and the visible keys' weights sum to 1;
+# - a row with no visible key is all zeros;
+# - no NaN in the result, and **none in the gradients**. Wiping NaN out of the result does not always remove it from the
+#   gradients, so it is safest never to make one;
+# - it also works in `torch.float16`, a small format whose finite numbers end at ±65,504.
 
 
 # %% tags=["answer"]
@@ -57,6 +214,223 @@ def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
     ### END SOLUTION
 
 
+# %% [markdown]
+# **Predict.** All the scores are equal, and the mask is causal. Where have you seen the weights before?
+#
+# <details><summary>Answer</summary>
+#
+# They are the running mean's. A running mean is causal attention with no preferences.
+#
+# </details>
+
+# %%
+torch.manual_seed(0)
+triangle = causal_mask(6)
+examples = {"Equal scores": torch.zeros(6, 6), "Random scores": 1.5 * torch.randn(6, 6)}
+
+for ax, (title, table) in zip(plots.panels(2), examples.items(), strict=True):
+    plots.heatmap(masked_softmax(table, triangle), WORDS, WORDS, title=title, mask=triangle, limits=(0, 1), ax=ax)
+plt.show()
+
+# %% [markdown]
+# With unequal scores the triangle stays, and each row has its favourites. The first token has no choice: it always
+# gives itself the whole weight.
+#
+# The same works at a larger size. This is the batch from the end of notebook 01. `torch.inner` is PyTorch's table of
+# dot products between the rows of two matrices, and gives us the scores of its first example.
+
+
+# %%
+def worked_example() -> tuple[Tensor, Tensor]:
+    torch.manual_seed(42)
+    tokens = torch.randn(4, 8, 32)
+    key, query = (nn.Linear(32, 16, bias=False).requires_grad_(False) for _ in range(2))
+    return query(tokens[0]), key(tokens[0])  # (T, d) each
+
+
+print("row 3:", masked_softmax(torch.inner(*worked_example()), causal_mask(8))[3])
+
+# %% [markdown]
+# ### Does it really work?
+#
+# A triangle in a picture is not yet proof. The real test is to change a token, and see whose output moves. For that we
+# give each word a random query, key and value. `F.scaled_dot_product_attention`, PyTorch's own attention, does the
+# rest with your mask. It knows each word by its **token id**: its place in the **vocabulary**, the list of all tokens.
+
+
+# %%
+VOCABULARY = ["<pad>", "the", "cat", "sat", "on", "mat", "dog"]
+
+
+def to_ids(words: list[str]) -> Tensor:
+    return torch.tensor([VOCABULARY.index(word) for word in words])
+
+
+def attend(words: list[str], mask: Tensor | None) -> Tensor:
+    torch.manual_seed(0)
+    q, k, v = torch.randn(3, len(VOCABULARY), 8)[:, to_ids(words)]  # (T, 8) each
+    return F.scaled_dot_product_attention(q, k, v, attn_mask=mask)
+
+
+def movement(position: int, mask: Tensor | None) -> Tensor:
+    edited = [*WORDS[:position], "dog", *WORDS[position + 1 :]]
+    return (attend(edited, mask) - attend(WORDS, mask)).norm(dim=-1)  # (T,)
+
+
+# %% [markdown]
+# **Predict.** Replace "on", at position 3, with "dog". Which outputs move in an encoder? And in a decoder?
+#
+# <details><summary>Answer</summary>
+#
+# In an encoder, all six. In a decoder, only those at positions 3, 4 and 5.
+#
+# </details>
+
+
+# %%
+def draw_movement(position: int) -> None:
+    labels = [f"{word}\n→ dog" if index == position else word for index, word in enumerate(WORDS)]
+    masks = {"Encoder": None, "Decoder": causal_mask(6)}
+    for ax, (title, mask) in zip(plots.panels(2, height=3, sharey=True), masks.items(), strict=True):
+        ax.bar_label(ax.bar(range(6), movement(position, mask), tick_label=labels), fmt="%.2f")
+        ax.set(title=title, xlabel="token", ylabel="how far its output moved")
+        ax.margins(y=0.15)
+    plt.show()
+
+
+draw_movement(3)
+
+# %% [markdown]
+# In the decoder, **nothing before the change moves at all**. Try the other positions. This test needs no knowledge of
+# a model's insides, so keep it: in notebook 05 it catches a leak that gets past a correct mask.
+
+# %%
+plots.slider(draw_movement, position=range(6))
+
+# %% [markdown]
+# ## 4. Padding
+#
+# The examples in a batch must all have the same length, and sentences do not. So the short ones are filled up with a
+# **pad token**, which means nothing. It goes on the right or on the left. The left is usual when a model writes, so
+# that every example's newest token is in the last column.
+
+# %%
+PADDED = {
+    "No padding": WORDS,
+    "Padded on the right": ["the", "cat", "sat", "<pad>", "<pad>", "<pad>"],
+    "Padded on the left": ["<pad>", "<pad>", "the", "dog", "sat", "on"],
+}
+PAD_ID = VOCABULARY.index("<pad>")
+BATCH_IDS = torch.stack([to_ids(words) for words in PADDED.values()])  # (B, T)
+print(BATCH_IDS)
+
+# %% [markdown]
+# Attention does not know that a pad means nothing, and would read it like any word. We must hide it.
+#
+# **Predict.** To keep pads out of the real tokens' outputs, do we hide the pads' rows, or their columns?
+#
+# <details><summary>Answer</summary>
+#
+# Their columns: a column is a token *being read*. A pad's own row does no harm, since its output is thrown away.
+#
+# </details>
+#
+# ### Exercise: `padding_mask`
+#
+# Make the mask that hides the pad keys of each example. Every query of an example hides the same keys, so one row is
+# enough, and broadcasting will repeat it.
+#
+# The check asks for:
+# - integer `token_ids` of shape `(B, T)`, to a `torch.bool` mask of shape `(B, 1, T)` on the same device;
+# - False for each key whose id is `pad_id`, wherever it stands, and True for the others;
+# - `pad_id` may be any id, not only 0.
+
+
+# %% tags=["answer"]
+def padding_mask(token_ids: Tensor, pad_id: int) -> Tensor:
+    """From token ids, (B, T), a bool (B, 1, T) mask that hides every pad key, wherever it stands."""
+    ### BEGIN SOLUTION
+    return (token_ids != pad_id).unsqueeze(1)  # (B, 1, T)
+    ### END SOLUTION
+
+
+# %%
+real_keys = padding_mask(BATCH_IDS, PAD_ID)
+
+for example, (ax, (title, words)) in enumerate(zip(plots.panels(3, width=4), PADDED.items(), strict=True)):
+    draw_mask(real_keys[example], words, title, ax)
+plt.show()
+
+# %% [markdown]
+# A causal mask is the same for every example and differs from row to row. A padding mask is the opposite. If it works,
+# "the cat sat" gets the same outputs with its three pads as without them:
+
+# %%
+alone = attend(["the", "cat", "sat"], None)
+for name, keys_allowed in {"no mask": None, "your mask": real_keys[1]}.items():
+    among_pads = attend(PADDED["Padded on the right"], keys_allowed)[:3]
+    print(f"With {name}, the pads change an output by up to {(among_pads - alone).abs().max():.2f}")
+
+# %% [markdown]
+# A decoder that works on a padded batch needs both masks at once.
+#
+# ### Exercise: `combine_masks`
+#
+# Make the one mask that hides whatever either mask hides.
+#
+# The check asks for:
+# - a bool `causal` of shape `(T, T)` and a bool `padding` of shape `(B, 1, T)`;
+# - a `torch.bool` result of shape `(B, T, T)`, made from the masks that you are given.
+
+
+# %% tags=["answer"]
+def combine_masks(causal: Tensor, padding: Tensor) -> Tensor:
+    """From bool masks (T, T) and (B, 1, T), the bool (B, T, T) mask that obeys the two of them."""
+    ### BEGIN SOLUTION
+    return causal & padding
+    ### END SOLUTION
+
+
+# %% [markdown]
+# **Predict.** In the example that is padded on the left, which keys can the very first query see?
+#
+# <details><summary>Answer</summary>
+#
+# None. The causal mask leaves it only itself, and it is a pad. The second query has no key either.
+#
+# </details>
+
+# %%
+both = combine_masks(causal_mask(6), real_keys)
+shares = masked_softmax(torch.zeros(3, 6, 6), both)  # (B, T, T), from equal scores
+
+for example, (ax, (title, words)) in enumerate(zip(plots.panels(3, width=4), PADDED.items(), strict=True)):
+    plots.heatmap(shares[example], words, words, title=title, mask=both[example], limits=(0, 1), ax=ax)
+plt.show()
+print("Row sums, padded on the left:", shares[2].sum(dim=-1))
+
+# %% [markdown]
+# There are the **rows with no key**, made by two perfectly reasonable masks. They belong to pads, so you might think
+# that a NaN there is harmless. But in the next layer that NaN would be a pad's value, and even a weight of 0 times NaN
+# is NaN. Your `masked_softmax` gives zeros instead.
+#
+# ## 5. Why not mask after the softmax?
+#
+# There is another way to hide a key. Take the softmax over all keys, set the hidden weights to 0, and **renormalise**:
+# rescale what is left, so that it sums to 1 again. Weights of 0.1, 0.3 and 0.6, with the last one hidden, become 0.25,
+# 0.75 and 0.
+#
+# ### Exercise: `mask_and_renormalize`
+#
+# Hide keys in weights that softmax has already made.
+#
+# The check asks for:
+# - `weights` of shape `(..., Tq, Tk)` and a bool `mask` that broadcasts to it; the result has the shape of `weights`;
+# - a hidden key gets exactly 0, and the visible keys keep their proportions and sum to 1;
+# - an exact result even when the visible weights are tiny. Their sum is always positive here, so do not guard it with a
+#   small constant.
+
+
 # %% tags=["answer"]
 def mask_and_renormalize(weights: Tensor, mask: Tensor) -> Tensor:
     """Set the weights that the bool mask hides to 0, and rescale each row so that it sums to 1 again."""
@@ -64,3 +438,196 @@ def mask_and_renormalize(weights: Tensor, mask: Tensor) -> Tensor:
     kept = weights * mask
     return kept / kept.sum(dim=-1, keepdim=True)
     ### END SOLUTION
+
+
+# %% [markdown]
+# On paper, the two ways are the same. Softmax divides every $e^{s_j}$ by one total, $Z$, and renormalising cancels it:
+#
+# $$\frac{e^{s_j} / Z}{\sum_{\text{visible } j'} e^{s_{j'}} / Z} = \frac{e^{s_j}}{\sum_{\text{visible } j'} e^{s_{j'}}}$$
+#
+# **Predict.** Two visible keys score 0 and 1, so they should get 0.27 and 0.73. A third key is hidden. Can its score
+# make any difference, on a computer?
+#
+# <details><summary>Answer</summary>
+#
+# Yes, if you mask afterwards. The hidden key takes part in the softmax, and can squeeze the others down to nothing.
+#
+# </details>
+
+
+# %%
+def before_and_after(hidden_score: float) -> tuple[Tensor, Tensor]:
+    row, visible = torch.tensor([[0.0, 1.0, hidden_score]]), torch.tensor([[True, True, False]])
+    return masked_softmax(row, visible)[0, :2], mask_and_renormalize(F.softmax(row, -1), visible)[0, :2]
+
+
+for hidden_score in (2, 50, 104, 110):
+    before, after = before_and_after(hidden_score)
+    print(
+        f"hidden score {hidden_score:3}:  before {before[0]:.2f} {before[1]:.2f},  after {after[0]:.2f} {after[1]:.2f}"
+    )
+
+# %%
+sweep = torch.arange(90, 112, 0.25)
+second_key = torch.stack([torch.stack(before_and_after(score))[:, 1] for score in sweep.tolist()])  # (steps, 2)
+
+ax = plots.panels(width=7)
+ax.plot(sweep, second_key[:, 0], linewidth=3, label="masked before softmax")
+ax.plot(sweep, second_key[:, 1], "o", markersize=4, label="masked after softmax")
+ax.fill_between(sweep, 0.4, 1.05, where=second_key[:, 1].isnan(), color="0.9", label="masked after: NaN")
+ax.set(title="A hidden key should make no difference", xlabel="score of the hidden key", ylim=(0.4, 1.05))
+ax.set_ylabel("weight of the second key")
+ax.legend(loc="upper left")
+plt.show()
+
+# %% [markdown]
+# PyTorch's usual number format, float32, holds no positive number below about $10^{-45}$, which is near $e^{-103}$. As
+# the hidden score climbs, the visible weights are rounded more and more coarsely, and then to 0. At 104 only one of
+# them survives, and takes everything. By 110 both are gone, and renormalising divides 0 by 0.
+#
+# So the hidden key has changed the result, which is just what a mask must prevent. **Mask before the softmax.**
+#
+# ## 6. Two more traps
+#
+# ### Myth check: "any big negative fill will do"
+#
+# **Predict.** Two visible keys score -9 and -8, which is as good as 0 and 1, since only differences matter. Which of
+# the fills -10, -1e9 and -inf hide a third key, both in float32 and in float16?
+#
+# <details><summary>Answer</summary>
+#
+# Only -inf. One of the others is too close to the real scores, and one is too large to store.
+#
+# </details>
+
+
+# %%
+def hidden_weight(fill: float, dtype: torch.dtype) -> float:
+    row = torch.tensor([-9.0, -8.0, 0.0], dtype=dtype)
+    row[2:].fill_(fill)
+    return F.softmax(row, -1)[2].item()
+
+
+for precision in (torch.float32, torch.float16):
+    for attempt in (-10, -1e9, -math.inf):
+        try:
+            print(f"{precision}, fill {attempt:6g}: the hidden key gets {hidden_weight(attempt, precision):.2f}")
+        except RuntimeError:
+            print(f"{precision}, fill {attempt:6g}: RuntimeError, the fill does not fit")
+
+# %% [markdown]
+# **Verdict.** False. A fill must lie far below every real score, and it must fit the dtype. The popular -1e9 works
+# until the day that someone runs the model in float16. And -inf, as you saw, needs care in a row with no key.
+#
+# ### Myth check: "True means the same thing everywhere"
+#
+# PyTorch has attention as a function, `F.scaled_dot_product_attention`, and as a layer, `nn.MultiheadAttention`. Both
+# take a bool `attn_mask`.
+#
+# **Predict.** We give your causal mask to both, with all scores equal. Do both give the running mean's triangle?
+#
+# <details><summary>Answer</summary>
+#
+# No. One of them looks only at the future.
+#
+# </details>
+
+
+# %%
+def weights_of_built_ins(mask: Tensor) -> dict[str, Tensor]:
+    blank = torch.zeros(6, 4)  # identical tokens, so all scores are equal
+    # The function returns no weights, so we reveal them with the identity matrix, as in section 2.
+    of_function = F.scaled_dot_product_attention(blank, blank, torch.eye(6), attn_mask=mask)
+    _, of_layer = nn.MultiheadAttention(embed_dim=4, num_heads=1)(blank, blank, blank, attn_mask=mask)
+    return {"F.scaled_dot_product_attention": of_function, "nn.MultiheadAttention": of_layer}
+
+
+for ax, (title, table) in zip(plots.panels(2), weights_of_built_ins(causal_mask(6)).items(), strict=True):
+    plots.heatmap(table, WORDS, WORDS, title=title, mask=table != 0, limits=(0, 1), ax=ax)
+plt.show()
+
+# %% [markdown]
+# **Verdict.** False. True *allows* in the function, as in this course, and *blocks* in the layer. With our mask the
+# layer reads nothing but the future, and raises no error. Its last query has no future, so that row has no key, and the
+# layer gives NaN. Whenever you hand a mask to code that you did not write, look up what True means.
+#
+# ## In PyTorch
+#
+# The function takes your masks as they are, and it too gives zeros for a row with no key. For a plain causal mask you
+# can pass `is_causal=True` instead.
+
+# %%
+torch.manual_seed(0)
+queries, keys = torch.randn(2, 6, 8)
+left_padded = both[2]
+
+for name, yours, options in [
+    ("attn_mask", left_padded, {"attn_mask": left_padded}),
+    ("is_causal", causal_mask(6), {"is_causal": True}),
+]:
+    built_in = F.scaled_dot_product_attention(queries, keys, torch.eye(6), scale=1.0, **options)
+    agrees = torch.allclose(masked_softmax(torch.inner(queries, keys), yours), built_in, atol=1e-5)
+    print(f"PyTorch agrees with you, using {name}: {agrees}")
+
+# %% [markdown]
+# ## Questions
+#
+# <details><summary>1. In a decoder, what is the output of the first token?</summary>
+#
+# Its own value, whatever its query may be. It has one visible key, which gets the whole weight.
+#
+# </details>
+#
+# <details><summary>2. A decoder's batch is padded on the right. Do the real tokens need a padding mask?</summary>
+#
+# No. Every pad is in their future, so the causal mask hides it already. They do need one in an encoder, or when the
+# pads are on the left.
+#
+# </details>
+#
+# <details><summary>3. A row has no visible key, and you only fill it with -1e9. What does softmax give?</summary>
+#
+# Equal weights on every key, because the scores are all equal. There is no NaN to warn you, and the query reads
+# everything that it was meant not to see.
+#
+# </details>
+#
+# <details><summary>4. You stack ten causal layers. Can the future leak back, one step in each layer?</summary>
+#
+# No. A token reads only from its past, and those tokens have read only from theirs. It takes just one layer without
+# the mask, though, to spoil the whole stack.
+#
+# </details>
+#
+# ## In your own words
+#
+# A colleague takes the softmax over all keys, sets the weights of future keys to 0, and does not renormalise. "No
+# future value is mixed in," they say, "so the layer is causal." Are they right? Explain, and describe an experiment
+# that would settle it. Three or four sentences are enough.
+
+# %% [markdown] tags=["written"]
+# ### BEGIN SOLUTION
+# They are wrong. The future keys still count in the total that softmax divides by, so a future key with a high score
+# shrinks the visible weights, and with them the output. The output therefore depends on the future, although no future
+# value is in it. To settle it, change a late token and compare the earlier outputs: in a causal layer they stay exactly
+# the same, and in this one they move.
+#
+# **Rubric (2 points).**
+# - 1: says that future keys reach the output through softmax's total. "The rows do not sum to 1" earns this only if it
+#   is linked to the future keys.
+# - 1: proposes changing a later token and checking whether earlier outputs move, or an equivalent test with gradients.
+# ### END SOLUTION
+
+# %% [markdown]
+# ## Further reading
+#
+# - Vaswani and others, [Attention Is All You Need](https://arxiv.org/abs/1706.03762) (2017). Section 3.2.3 describes
+#   the decoder's mask.
+# - Raffel and others,
+#   [Exploring the Limits of Transfer Learning with a Unified Text-to-Text Transformer](https://arxiv.org/abs/1910.10683)
+#   (2019). Section 3.2 compares models that differ in their masks.
+# - PyTorch's page on
+#   [`nn.MultiheadAttention`](https://pytorch.org/docs/stable/generated/torch.nn.MultiheadAttention.html). Read what it
+#   says about `attn_mask` and `key_padding_mask`.
+#
+# **Next:** [03 · Scaling](03_scaling.ipynb)

@@ -1,5 +1,18 @@
 # %% [markdown]
-# # 03_scaling
+# # 03 · Scaling: why the square root of d_k?
+#
+# Before the softmax, a transformer divides its scores by $\sqrt{d_k}$, where $d_k$ is the number of features in a query
+# or a key (d in our shapes). Why divide at all? And why by the square root, rather than by $d_k$ itself? You will
+# measure the answer first, and then derive it.
+#
+# - **You will build** a simulation of random scores, and the complete attention function that transformers use.
+# - **Time** about 40 minutes.
+# - **You need** attention from [notebook 01](01_queries_keys_values.ipynb), and masks from
+#   [notebook 02](02_masking.ipynb). The statistics are explained here.
+#
+# Every exercise keeps its input's dtype and device (give any tensor that you create `device=x.device`), lets gradients
+# flow, and leaves its inputs unchanged; `...` is any number of leading dimensions, none included. Stuck? Run
+# `hint(name)`.
 
 # %% tags=["setup"]
 import math
@@ -10,6 +23,75 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from attnlab import check, hint, plots
+
+# %% [markdown]
+# ## 1. The symptom
+#
+# Before training, queries and keys are just random numbers. To imitate that, we give each position of our sentence a
+# query and a key from `torch.randn`, and compute the weights as in notebook 01. `torch.inner` makes the scores: it is
+# PyTorch's table of dot products between the rows of two matrices.
+#
+# **Predict.** We go from 4 features to 64, and then to 1,024. The numbers stay as random as before. Do the weights get
+# flatter, get sharper, or stay much the same?
+#
+# <details><summary>Answer</summary>
+#
+# Much sharper. It is tempting to think that many random terms cancel out, but they cancel only in part.
+#
+# </details>
+
+# %%
+WORDS = ["the", "cat", "sat", "on", "the", "mat"]
+
+
+def random_qkv(d_k: int, length: int = 6, seed: int = 0) -> tuple[Tensor, Tensor, Tensor]:
+    torch.manual_seed(seed)
+    return torch.randn(length, d_k), torch.randn(length, d_k), torch.randn(length, d_k)
+
+
+def unscaled_weights(q: Tensor, k: Tensor) -> Tensor:
+    return F.softmax(torch.inner(q, k), -1)
+
+
+for ax, size in zip(plots.panels(3, width=3.6), (4, 64, 1024), strict=True):
+    queries, keys, _ = random_qkv(size)
+    plots.heatmap(unscaled_weights(queries, keys), WORDS, WORDS, title=f"Unscaled, d_k = {size}", limits=(0, 1), ax=ax)
+plt.show()
+
+# %% [markdown]
+# On the right, the soft look-up has gone hard. Nearly every token is sure of one key, although it has learned nothing.
+# Softmax responds to the differences between scores, so the scores must have spread out. By how much?
+#
+# ## 2. Measure the spread
+#
+# The **variance** of some numbers is their mean squared distance from their mean. Its square root, the **standard
+# deviation**, is roughly how far from the mean a typical one lies. The numbers -3 and 3 have a mean of 0, a variance
+# of 9 and a standard deviation of 3.
+#
+# `torch.randn` draws **standard normal** numbers: bell-shaped, with mean 0 and variance 1. Its draws are
+# **independent**: one tells you nothing about another. Here are the scores that such queries and keys make.
+
+# %%
+for ax, size in zip(plots.panels(3, width=3.6, height=2.8, sharey=True), (4, 16, 64), strict=True):
+    queries, keys, _ = random_qkv(size, length=300)
+    ax.hist(torch.inner(queries, keys).flatten(), bins=61, range=(-30.5, 30.5), density=True)
+    ax.set(title=f"d_k = {size}", xlabel="score", ylabel="share of scores")
+plt.show()
+
+# %% [markdown]
+# The centre stays at 0, and the spread grows. Now put a number on it.
+#
+# ### Exercise: `dot_product_variance`
+#
+# Estimate the variance of the score $q \cdot k$ by simulation, where q and k each hold `d_k` standard normal numbers.
+#
+# The check asks for:
+# - a real simulation, not a formula: draw `n_samples` independent pairs, each with a q and a k of its own, so that you
+#   have `n_samples` scores. (The pictures above share each query among many keys, so their scores are not independent.)
+# - when `scaled` is true, each score is first divided by $\sqrt{d_k}$;
+# - the variance of the scores, as a Python `float`.
+#
+# Your result is random, and the check allows for that. You may set a seed of your own.
 
 
 # %% tags=["answer"]
@@ -25,6 +107,182 @@ def dot_product_variance(d_k: int, n_samples: int, scaled: bool = False) -> floa
     ### END SOLUTION
 
 
+# %% [markdown]
+# **Predict.** Make $d_k$ four times as large. Does the variance grow 2, 4 or 16 times?
+#
+# <details><summary>Answer</summary>
+#
+# 4 times. So the standard deviation doubles, as it did from each histogram to the next.
+#
+# </details>
+
+# %%
+SIZES = [1, 4, 16, 64, 256, 1024]
+
+
+def measured_variances(scaled: bool, seed: int = 0) -> list[float]:
+    torch.manual_seed(seed)
+    return [dot_product_variance(d_k, 4000, scaled=scaled) for d_k in SIZES]
+
+
+raw, shrunk = measured_variances(scaled=False), measured_variances(scaled=True)
+print(" d_k   unscaled   scaled")
+for row in zip(SIZES, raw, shrunk, strict=True):
+    print("{:4} {:10.1f} {:8.2f}".format(*row))
+
+# %%
+ax = plots.panels(width=5.6)
+ax.loglog(SIZES, SIZES, "--", color=plots.GREY, label="variance = d_k")
+ax.loglog(SIZES, raw, "o", color=plots.ORANGE, label="measured, unscaled")
+ax.loglog(SIZES, shrunk, "s-", color=plots.BLUE, label="measured, divided by √d_k")
+ax.set_xticks(SIZES, SIZES)
+ax.minorticks_off()
+ax.set(title="The variance of a score", xlabel="d_k (log axis)", ylabel="variance (log axis)")
+ax.legend()
+plt.show()
+
+# %% [markdown]
+# On a log axis, equal steps are equal *factors*, so small and large sizes fit in one picture. The unscaled variance
+# does not merely grow with $d_k$: it **is** $d_k$. The scaled variance stays at 1. So neat a result must have a reason.
+#
+# ## 3. Derive it
+#
+# Start with coins. Let every feature be +1 or -1, by the toss of a coin; that too has mean 0 and variance 1. A score is
+# a sum of $d_k$ products, and each product is again +1 or -1. With $d_k = 2$ there are four equally likely cases:
+#
+# | first product | second product | score | score² |
+# |---|---|---|---|
+# | +1 | +1 | 2 | 4 |
+# | +1 | -1 | 0 | 0 |
+# | -1 | +1 | 0 | 0 |
+# | -1 | -1 | -2 | 4 |
+#
+# The mean score is 0, so the variance is the mean of the last column: 2, which is $d_k$.
+#
+# **Predict.** With $d_k = 100$, a score adds up a hundred such steps, up or down. Does it typically end about 1, 10 or
+# 100 away from zero?
+#
+# <details><summary>Answer</summary>
+#
+# About 10. To reach 100, every step would have to go the same way. To stay within 1, they would have to cancel exactly.
+#
+# </details>
+
+
+# %%
+def coin_walks(count: int, steps: int, seed: int = 0) -> Tensor:
+    torch.manual_seed(seed)
+    products = torch.randint(2, (steps, count)) * 2.0 - 1
+    return F.pad(products, (0, 0, 1, 0)).cumsum(0)  # (steps + 1, count): every walk starts at 0
+
+
+terms = torch.arange(101)
+ax = plots.panels(width=7)
+ax.plot(terms, coin_walks(60, 100), color=plots.BLUE, alpha=0.25, linewidth=1)
+ax.plot(terms, terms.sqrt(), terms, -terms.sqrt(), color=plots.RED, linewidth=3)
+ax.legend(ax.lines[-3:-1], ["one score, as it is added up", "± √(number of products)"], loc="upper left")
+ax.set(title="Sixty scores, one product at a time", xlabel="number of products added", ylabel="sum so far")
+plt.show()
+
+# %% [markdown]
+# The sums fan out like a square root, and most of them end between the two thick curves. The same holds for any
+# independent features with mean 0 and variance 1, in three steps. $E[\ldots]$ stands for the mean over many draws, and
+# $q_n$ and $k_n$ are the n-th features of one query and one key.
+#
+# **One product has variance 1.** For independent numbers, the mean of a product is the product of the means. So
+# $q_n k_n$ has mean $0 \times 0$, and its variance is
+#
+# $$E[q_n^2\,k_n^2] = E[q_n^2]\;E[k_n^2] = 1 \times 1$$
+#
+# **Independent variances add.** Square a sum of two products, $a$ and $b$, and you get $a^2 + 2ab + b^2$. The middle
+# term averages to 0, which leaves the two variances. A score has $d_k$ products, so
+#
+# $$\operatorname{Var}(q \cdot k) = \underbrace{1 + 1 + \dots + 1}_{d_k} = d_k$$
+#
+# **Dividing by c divides the variance by c².** Variance is a mean of squares. To bring it back to 1 we need
+# $c^2 = d_k$, and there is the square root:
+#
+# $$\operatorname{Var}\!\left(\frac{q \cdot k}{\sqrt{d_k}}\right) = \frac{d_k}{d_k} = 1$$
+#
+# ### A small sample can mislead you
+#
+# Suppose that you test the rule on one small batch: B = 4, T = 8 and $d_k = 16$, which makes 256 scores. We draw its
+# keys and queries just where notebook 01's batch left the random generator.
+
+
+# %%
+def small_batch_variance() -> float:
+    keys, queries = torch.randn(4, 8, 16), torch.randn(4, 8, 16)
+    return torch.stack([torch.inner(q, k) for q, k in zip(queries, keys, strict=True)]).var().item()
+
+
+def worked_example() -> float:
+    torch.manual_seed(42)
+    torch.randn(4, 8, 32)  # notebook 01 drew its tokens,
+    for _ in range(3):
+        nn.Linear(32, 16, bias=False)  # and then its three layers
+    return small_batch_variance()
+
+
+one_draw = worked_example()
+print(f"unscaled: {one_draw:.2f}, where the rule says 16")
+print(f"scaled:   {one_draw / 16:.3f}, where the rule says 1")
+
+# %% [markdown]
+# **Predict.** Is the rule wrong, is the code wrong, or neither? How could you tell?
+#
+# <details><summary>Answer</summary>
+#
+# Neither. Repeat the experiment many times, and see how much it varies by chance.
+#
+# </details>
+
+
+# %%
+def repeated_variances(repeats: int, seed: int = 0) -> Tensor:
+    torch.manual_seed(seed)
+    return torch.tensor([small_batch_variance() for _ in range(repeats)])
+
+
+draws = repeated_variances(1000)
+ax = plots.panels(width=6.4, height=3)
+ax.hist(draws, bins=35, alpha=0.6)
+ax.axvline(16, color="black", linestyle="--", label="the rule: 16")
+ax.axvline(one_draw, color=plots.RED, linewidth=3, label=f"our batch: {one_draw:.2f}")
+ax.set(title=f"1,000 small batches: {draws.mean():.0f} ± {draws.std():.0f}", ylabel="number of batches")
+ax.set_xlabel("variance of the batch's scores")
+ax.legend()
+plt.show()
+
+# %% [markdown]
+# The estimates centre on 16, with a standard deviation of about 2. This scatter is called **sampling error**, and our
+# 12.47 was simply a low draw. Before you trust or doubt a measured number, find out how much it varies.
+#
+# ## 4. Scaled dot-product attention
+#
+# You now have every part of the formula at the heart of a transformer. Q, K and V hold the queries, keys and values,
+# one token to a row:
+#
+# $$\operatorname{Attention}(Q, K, V) = \operatorname{softmax}\!\left(\frac{Q K^\top}{\sqrt{d_k}}\right) V$$
+#
+# ### Exercise: `scaled_dot_product_attention`
+#
+# Write it, with an optional mask. The functions from your earlier notebooks do not exist here, so this is a chance to
+# write the steps from memory.
+#
+# The check asks for:
+# - `q` of shape `(..., Tq, d)`, `k` of shape `(..., Tk, d)` and `v` of shape `(..., Tk, dv)`, where Tq may differ from
+#   Tk, and dv from d;
+# - the tuple `(output, weights)`, of shapes `(..., Tq, dv)` and `(..., Tq, Tk)`;
+# - scores divided by the square root of the key size, d;
+# - `mask` is `None`, which hides nothing, or it broadcasts to the scores' shape;
+# - a mask is bool, or holds 0 and 1 in any dtype, integer or float. True or 1 means "may attend";
+# - a hidden key gets a weight of exactly 0, and each row of weights sums to 1. Here every query has a visible key.
+#
+# Not allowed: PyTorch's ready-made attention, which is `F.scaled_dot_product_attention`, `nn.MultiheadAttention` with
+# its functional form, and FlexAttention.
+
+
 # %% tags=["answer"]
 def scaled_dot_product_attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
     """Scaled attention of q, (..., Tq, d), on k, (..., Tk, d), and v, (..., Tk, dv). Return (output, weights)."""
@@ -35,3 +293,211 @@ def scaled_dot_product_attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor |
     weights = scores.softmax(dim=-1)
     return weights @ v, weights
     ### END SOLUTION
+
+
+# %% [markdown]
+# **Predict.** If dividing by $\sqrt{d_k}$ is good, is dividing by $d_k$ better? What would the weights look like?
+#
+# <details><summary>Answer</summary>
+#
+# Flat. The variance would be $d_k / d_k^2 = 1 / d_k$, so with large keys all the scores would be close to 0.
+#
+# </details>
+
+
+# %%
+def three_divisors(d_k: int, length: int = 6) -> dict[str, Tensor]:
+    q, k, v = random_qkv(d_k, length)
+    return {
+        "Unscaled": unscaled_weights(q, k),
+        "Divided by √d_k": scaled_dot_product_attention(q, k, v)[1],
+        "Divided by d_k": unscaled_weights(q / d_k, k),
+    }
+
+
+def draw_divisors(d_k: int) -> None:
+    for ax, (title, weights) in zip(plots.panels(3, width=3.6), three_divisors(d_k).items(), strict=True):
+        plots.heatmap(weights, WORDS, WORDS, title=f"{title} (d_k = {d_k})", limits=(0, 1), ax=ax)
+    plt.show()
+
+
+draw_divisors(1024)
+
+# %% [markdown]
+# The left panel is the symptom from section 1. The right panel is the opposite fault: every token reads the same
+# average. Your function, in the middle, has favourites and still listens to the rest. All three rank the keys in the
+# same order; scaling changes only how strongly the favourite wins.
+#
+# Slide $d_k$ upwards. At 1 the three panels are the same. Only the middle one keeps its character.
+
+# %%
+plots.slider(draw_divisors, d_k=SIZES)
+
+# %% [markdown]
+# Six rows are a small sample, and you know better than to trust one. So here is the largest weight in a row, averaged
+# over 64 queries that each choose among 64 keys.
+
+
+# %%
+def largest_weights(name: str) -> list[float]:
+    return [three_divisors(d_k, length=64)[name].amax(-1).mean().item() for d_k in SIZES]
+
+
+ax = plots.panels(width=6.4)
+ax.semilogx(SIZES, largest_weights("Unscaled"), "o-", color=plots.ORANGE, label="unscaled")
+ax.semilogx(SIZES, largest_weights("Divided by √d_k"), "s-", color=plots.BLUE, label="divided by √d_k")
+ax.semilogx(SIZES, largest_weights("Divided by d_k"), "^-", color=plots.GREEN, label="divided by d_k")
+ax.axhline(1 / 64, color=plots.GREY, linestyle=":", label="equal weights: 1/64")
+ax.set_xticks(SIZES, SIZES)
+ax.minorticks_off()
+ax.set(title="How strongly the favourite wins", xlabel="d_k (log axis)", ylabel="mean largest weight", ylim=(0, 1))
+ax.legend()
+plt.show()
+
+# %% [markdown]
+# That level line is the point of scaling: **you can choose the key size without changing how sharp attention starts
+# out**. Training is still free to sharpen it later.
+#
+# ### Myth check: "scale by the width of the model"
+#
+# A model's **width** is C, the number of features of each token. Real models run several attentions side by side,
+# called **heads** (notebook 06), and share the width out among them. With C = 256 and 8 heads, each head's keys have
+# $d_k = 32$ features.
+#
+# **Predict.** You divide that head's scores by $\sqrt{256}$. What is their variance?
+#
+# <details><summary>Answer</summary>
+#
+# About 32 / 256, which is one eighth.
+#
+# </details>
+
+
+# %%
+def head_variance(divide_by_root_of: int, seed: int = 0) -> float:
+    torch.manual_seed(seed)
+    return dot_product_variance(32, 50_000) / divide_by_root_of  # dividing by √n divides the variance by n
+
+
+print(f"divided by √32,  the key size: variance {head_variance(32):.3f}")
+print(f"divided by √256, the width:    variance {head_variance(256):.3f}")
+
+# %% [markdown]
+# **Verdict.** False. A score adds up one head's 32 products, and knows nothing of the other features. The width leaves
+# a variance near 1/8, so attention starts out too flat. The mistake is easy to miss: nothing raises an error, and with
+# a single head the two numbers are the same.
+#
+# ## 5. Where the assumption fails
+#
+# The derivation assumed that queries and keys are *independent*, with mean 0 and *variance 1*. Nothing enforces that.
+#
+# **Predict.** We keep the scaling, with $d_k = 64$. What happens to the weights if each token's key *is* its query? And
+# if queries and keys are independent, but every number is twice as large?
+#
+# <details><summary>Answer</summary>
+#
+# Both make attention sharp again. In the first case, each token looks almost only at itself.
+#
+# </details>
+
+
+# %%
+def three_inputs(length: int) -> dict[str, tuple[Tensor, Tensor]]:
+    q, k, _ = random_qkv(64, length)
+    return {"As assumed": (q, k), "Key equals query": (q, q), "Twice as large": (2 * q, 2 * k)}
+
+
+for ax, (title, (queries, keys)) in zip(plots.panels(3, width=3.6), three_inputs(6).items(), strict=True):
+    _, shares = scaled_dot_product_attention(queries, keys, torch.eye(6))
+    plots.heatmap(shares, WORDS, WORDS, title=title, limits=(0, 1), ax=ax)
+plt.show()
+
+# %%
+print("Scaled score of a query against its own token's key:")
+for title, (queries, keys) in three_inputs(2000).items():
+    own = torch.inner(queries, keys).diagonal() / math.sqrt(64)
+    print(f"{title:17} mean {round(own.mean().item()):2}, variance {own.var():2.0f}")
+
+# %% [markdown]
+# **When the key equals the query**, every product in a token's own score is a square. Nothing is negative, so nothing
+# cancels: the score is about $d_k$, and after scaling still $\sqrt{d_k} = 8$.
+#
+# **When the numbers are twice as large**, every product is 4 times as large, so the variance is 16.
+#
+# Scaling cancels the effect of the key size, and nothing else. Keeping the inputs at a steady size is the job of
+# normalisation, in notebook 05.
+#
+# ## In PyTorch
+#
+# `F.scaled_dot_product_attention` is your function, except that it returns only the output. Now that you have built it,
+# later notebooks use it freely.
+
+# %%
+queries, keys, values = random_qkv(16)
+visible = torch.tensor([[True, True, True, True, False, False]])  # (1, Tk): the last two keys are hidden
+
+yours, _ = scaled_dot_product_attention(queries, keys, values, mask=visible)
+for name, version in {"bool": visible, "float": visible.float()}.items():
+    built_in = F.scaled_dot_product_attention(queries, keys, values, attn_mask=version)
+    print(f"PyTorch agrees with you, given a {name} mask: {torch.allclose(yours, built_in, atol=1e-5)}")
+
+# %% [markdown]
+# The second line is a trap worth knowing. PyTorch *adds* a float mask to the scores, so a mask of 0.0 and 1.0 hides
+# nothing. Give it a bool mask.
+#
+# ## Questions
+#
+# <details><summary>1. Keys have 64 features and values have 16. What do you divide the scores by?</summary>
+#
+# By 8, the root of 64. Values play no part in a score.
+#
+# </details>
+#
+# <details><summary>2. Could you divide the queries, instead of the scores?</summary>
+#
+# Yes. Dividing a query by a number divides each of its dot products by that number, so the weights are the same.
+#
+# </details>
+#
+# <details><summary>3. Could you divide after the softmax?</summary>
+#
+# No. The weights would be as lopsided as before, and would no longer sum to 1. You would only shrink the output.
+#
+# </details>
+#
+# <details><summary>4. Does a longer sentence need a larger divisor, by this argument?</summary>
+#
+# No. More tokens make more scores, but each is still a sum of $d_k$ products, with the same variance.
+#
+# </details>
+#
+# ## In your own words
+#
+# A friend says: "A score adds up $d_k$ products, so we should divide by $d_k$, as in any average." Explain why the
+# square root is the right size, and what your friend's weights would look like with large keys. Name one assumption
+# that your argument needs. Three or four sentences are enough.
+
+# %% [markdown] tags=["written"]
+# ### BEGIN SOLUTION
+# The products have random signs and partly cancel: it is their variances that add, so a score has variance $d_k$ and a
+# typical size of $\sqrt{d_k}$. Dividing by that gives variance 1 at any key size. Dividing by $d_k$ leaves a variance
+# of $1 / d_k$, so with large keys the scores are all near 0 and the weights are nearly equal. The argument assumes that
+# the features of queries and keys are independent, with mean 0 and variance 1.
+#
+# **Rubric (2 points).**
+# - 1: says that the variance is $d_k$, or the typical size $\sqrt{d_k}$, and names an assumption (independence, mean 0
+#   or variance 1).
+# - 1: says that dividing by $d_k$ shrinks the scores towards 0, so that the weights become nearly equal.
+# ### END SOLUTION
+
+# %% [markdown]
+# ## Further reading
+#
+# - Vaswani and others, [Attention Is All You Need](https://arxiv.org/abs/1706.03762) (2017). The argument of this
+#   notebook is a footnote to section 3.2.1.
+# - Henry and others, [Query-Key Normalization for Transformers](https://arxiv.org/abs/2010.04245) (2020). It fixes the
+#   size of queries and keys, instead of assuming it.
+#
+# You have seen that unscaled weights are sharp, but not yet why that is bad for learning.
+#
+# **Next:** [04 · Softmax peakiness](04_softmax_peakiness.ipynb)
