@@ -15,10 +15,26 @@ COMMANDS = {
     "report": "write one HTML page on how the class did, and what it misunderstood",
     "export": "write the marks as CSV, or into your Canvas or Moodle sheet",
 }
+TEACH_EXTRA = ("nbgrader", "jupytext", "sqlalchemy", "rapidfuzz")  # what `teach` installs, itself or by nbgrader
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = list(sys.argv[1:] if argv is None else argv)
+    try:
+        return _run(argv)
+    except (CourseError, OSError) as error:
+        problem = str(error)
+    except ModuleNotFoundError as error:
+        if error.name not in TEACH_EXTRA:
+            raise
+        problem = f'{error.name} is not installed. In a clone of Attention Lab, run: pip install ".[teach]"'
+    except KeyboardInterrupt:
+        return 130
+    print(f"attngrade {argv[0]}: {problem}", file=sys.stderr)
+    return 2
+
+
+def _run(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="attngrade", description="Run an Attention Lab course.")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, summary in COMMANDS.items():
@@ -27,10 +43,4 @@ def main(argv: Sequence[str] | None = None) -> int:
             command = importlib.import_module(f"attngrade.commands.{name}")
             command.add_arguments(command_parser)
     args = parser.parse_args(argv)
-    try:
-        return command.run(args) or 0
-    except (CourseError, OSError) as error:
-        print(f"attngrade {args.command}: {error}", file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        return 130
+    return command.run(args) or 0

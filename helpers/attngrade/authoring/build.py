@@ -10,12 +10,12 @@ import nbformat
 from nbformat import NotebookNode
 
 from attngrade.authoring.keys import write_keys
-from attngrade.authoring.lessons import answer_sources, lesson_paths
+from attngrade.authoring.lessons import answer_sources, choose, lesson_paths
 from attngrade.authoring.notebooks import write_notebook
 from attngrade.authoring.worked import update_worked
 from attngrade.course.config import COMMON
 from attngrade.course.create import write_sources
-from attngrade.course.release import generate
+from attngrade.course.release import generate, own_config
 from attngrade.errors import CourseError
 
 
@@ -26,7 +26,7 @@ def generated_notebooks(solutions: Path, lessons: Sequence[Path]) -> dict[str, t
         (course / "nbgrader_config.py").write_text(COMMON, encoding="utf-8")
         write_sources(course, lessons, solutions)
         stems = [lesson.stem for lesson in lessons]
-        generate(course, stems, database=False)
+        generate(own_config(course), stems, database=False)
 
         def read(step: str, stem: str) -> NotebookNode:
             return nbformat.read(course / step / stem / f"{stem}.ipynb", as_version=4)
@@ -39,9 +39,9 @@ def build(root: Path, numbers: Sequence[str] = ()) -> None:
     solutions = root / "solutions"
     learner_folder, worked_folder, keys = root / "notebooks", solutions / "notebooks", root / "helpers/attnlab/keys"
     every_lesson = lesson_paths(solutions)
-    lessons = [lesson for lesson in every_lesson if not numbers or lesson.name.startswith(tuple(numbers))]
-    if not lessons:
-        raise CourseError(f"{solutions} has no lesson that starts with {' or '.join(numbers) or 'a number'}.")
+    if not every_lesson:
+        raise CourseError(f"{solutions} holds no lessons. Run this at the top of a clone.")
+    lessons = choose(every_lesson, numbers)
     names = [name for lesson in lessons for name in answer_sources(lesson)]
     write_keys(solutions, keys, names=names if numbers else None)
     notebooks = generated_notebooks(solutions, lessons)

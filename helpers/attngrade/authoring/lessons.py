@@ -2,8 +2,11 @@
 
 import ast
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+
+from attngrade.errors import CourseError
 
 
 @dataclass(frozen=True)
@@ -14,6 +17,19 @@ class CodeCell:
 
 def lesson_paths(solutions: Path) -> list[Path]:
     return sorted(solutions.glob("[0-9][0-9]_*.py"))
+
+
+def choose(paths: list[Path], wanted: Collection[str]) -> list[Path]:
+    """The lessons, or the assignments' folders, that are wanted by name or by number. By default, all."""
+    names = {path: path.name.removesuffix(".py") for path in paths}
+    chosen = set()
+    for word in wanted:
+        bare = Path(word).name.removesuffix(".ipynb")  # as a shell completes it
+        found = {path for path, name in names.items() if bare == name or bare.zfill(2) == name.split("_")[0]}
+        if not found:
+            raise CourseError(f"There is no notebook called {word}. Choose from: {', '.join(names.values())}")
+        chosen |= found
+    return sorted(chosen or paths)
 
 
 def code_cells(lesson: Path) -> list[CodeCell]:

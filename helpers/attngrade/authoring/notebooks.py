@@ -18,6 +18,7 @@ NOTEBOOK_FORMAT = 1
 WRITTEN_POINTS = 2
 
 GUARD = """\
+# Make sure that the course's helper package is installed.
 import importlib.util
 
 if importlib.util.find_spec("attnlab") is None:  # as on Colab
@@ -77,7 +78,7 @@ def _with_added_cells(lesson: Path, points: Mapping[str, float]) -> Iterator[Not
         if "reference" in tags:
             continue
         if "setup" in tags:
-            yield _as_demo(new_code_cell(GUARD), "guard")
+            yield _as_demo(new_code_cell(GUARD, metadata={"jupyter": {"source_hidden": True}}), "guard")
             yield _named(cell, "setup", locked=True)
         elif "answer" in tags:
             name = exercise_name(cell.source)

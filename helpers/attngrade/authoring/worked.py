@@ -17,6 +17,7 @@ from attngrade.errors import CourseError
 HIDDEN_TESTS = re.compile(r"\n### BEGIN HIDDEN TESTS\n.*### END HIDDEN TESTS", re.DOTALL)
 SOLUTION_MARKS = re.compile(r"^ *### (BEGIN|END) SOLUTION *(\n|\Z)", re.MULTILINE)
 NOT_COMPARED = "nbval-ignore-output"
+WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
 def worked_notebook(source: NotebookNode) -> NotebookNode:
@@ -24,10 +25,10 @@ def worked_notebook(source: NotebookNode) -> NotebookNode:
     notebook = copy.deepcopy(source)
     for cell in notebook.cells:
         cell.source = SOLUTION_MARKS.sub("", HIDDEN_TESTS.sub("", cell.source)).strip("\n")
+        cell.metadata = {name: value for name, value in cell.metadata.items() if name not in ("nbgrader", "attnlab")}
         tags = cell.metadata.get("tags", [])
         if cell.cell_type == "code" and ({"varies", "download"} & set(tags) or "slider(" in cell.source):
-            tags = [*tags, NOT_COMPARED]
-        cell.metadata = {"tags": tags} if tags else {}
+            cell.metadata["tags"] = [*tags, NOT_COMPARED]
     return notebook
 
 
@@ -42,7 +43,11 @@ def update_worked(source: NotebookNode, path: Path, rerun: bool = False) -> None
     for count, (cell, done) in enumerate(zip(cells, ran, strict=True), start=1):
         cell.execution_count = count  # nbval does not compare a cell that looks as if it never ran
         if NOT_COMPARED not in cell.metadata.get("tags", []):
-            cell.outputs = [text for output in done.outputs if (text := _text_only(output, count))]
+            if any(output.get("name") == "stderr" or WIDGET in output.get("data", {}) for output in done.outputs):
+                raise CourseError(
+                    f"{path.stem}: this cell warns or shows a widget. Mend it, or tag it `varies`:\n{cell.source}"
+                )
+            cell.outputs = [_text_only(output, count) for output in done.outputs]
     write_notebook(notebook, path)
 
 
@@ -64,9 +69,9 @@ def _run(notebook: NotebookNode, name: str) -> NotebookNode:
             raise CourseError(f"{name} does not run with its own solutions. {error}") from error
 
 
-def _text_only(output: NotebookNode, count: int) -> NotebookNode | None:
+def _text_only(output: NotebookNode, count: int) -> NotebookNode:
     if output.output_type == "stream":
-        return output if output.name == "stdout" else None
+        return output
     if output.output_type == "error":
         return new_output("error", ename=output.ename, evalue=output.evalue, traceback=[output.evalue])
     text = {kind: value for kind, value in output.data.items() if kind.startswith("text/")}

@@ -1,5 +1,7 @@
 """The text of a new course's nbgrader_config.py."""
 
+from attngrade.grading.config import CONFIG_SECTION
+
 COMMON = """\
 # nbgrader's settings for this course. The file is yours to edit, and the folder may be moved.
 from pathlib import Path
@@ -36,8 +38,4 @@ c.IgnorePattern.pattern = "^"
 
 
 def config_text(stock: bool) -> str:
-    if stock:
-        return COMMON + STOCK
-    from attngrade.grading.config import CONFIG_SECTION  # not before: a stock course must work without it
-
-    return f"{COMMON}\n{CONFIG_SECTION}"
+    return COMMON + (STOCK if stock else CONFIG_SECTION)

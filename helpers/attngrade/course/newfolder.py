@@ -1,6 +1,5 @@
 """Fill a new folder completely, or not at all."""
 
-import glob
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -13,8 +12,6 @@ from attngrade.errors import CourseError
 @contextmanager
 def new_folder(target: Path) -> Iterator[Path]:
     """Yield a scratch folder, whose contents move to `target` if the block succeeds. `target` must be new or empty."""
-    if glob.has_magic(str(target)):
-        raise CourseError(f"nbgrader reads *, ? and [ in a path as wildcards. Choose a path without them: {target}")
     _require_unused(target)
     with tempfile.TemporaryDirectory(prefix="attngrade-") as scratch:
         yield Path(scratch).resolve()

@@ -1,5 +1,6 @@
 """Run nbgrader's own generate_assignment, which takes the solutions out of the source notebooks."""
 
+import copy
 import glob
 import logging
 import os
@@ -16,18 +17,14 @@ from traitlets.config import Config, PyFileConfigLoader
 from attngrade.errors import CourseError
 
 
-def load_config(course: Path) -> Config:
-    try:
-        return PyFileConfigLoader("nbgrader_config.py", path=str(course)).load_config()
-    except Exception as error:  # the file is the instructor's own Python
-        raise CourseError(f"{course / 'nbgrader_config.py'} failed: {type(error).__name__}: {error}") from error
+def own_config(course: Path) -> Config:
+    """A new course's settings without the user's global ones, so that it comes out the same for everyone."""
+    return PyFileConfigLoader("nbgrader_config.py", path=str(course)).load_config()
 
 
-def generate(course: Path, assignments: Iterable[str], into: str = "release", database: bool = True) -> None:
-    """Write `course/into/<assignment>/` for each assignment, and record its cells and points in the gradebook."""
-    config = load_config(course)
-    config.CourseDirectory.root = str(course)
-    config.CourseDirectory.release_directory = into
+def generate(config: Config, assignments: Iterable[str], database: bool = True) -> None:
+    """Write each assignment's release folder, and record its cells and points in the gradebook."""
+    config = copy.deepcopy(config)
     config.GenerateAssignment.force = True
     config.GenerateAssignment.no_database = not database
     config.SaveCells.enabled = database

@@ -1,0 +1,21 @@
+"""`attngrade handout`."""
+
+import argparse
+from pathlib import Path
+
+from attngrade.course.folder import find_course
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("directory", metavar="DIR", type=Path, help="a new or empty folder")
+    parser.add_argument("assignments", metavar="ASSIGNMENT", nargs="*", help="a name, or its number (default: all)")
+
+
+def run(args: argparse.Namespace) -> None:
+    course = find_course()
+
+    from attngrade.course.handout import write_handout  # here, so that --help need not wait for torch
+
+    files = write_handout(course, args.directory, args.assignments)
+    print(f"Wrote {args.directory}, ready to zip or to push as a Binder repository. Students get the checks, and:")
+    print("\n".join(f"  {path.as_posix()}" for path in files))
