@@ -1,0 +1,58 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: help lab solutions setup test test-install lint notebooks pictures demo bench gpu-check
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
+
+lab: .venv/lab-ready ## Open the course in JupyterLab, on your own copy in my-notebooks/
+	$(BIN)/attnlab start my-notebooks
+
+solutions: .venv/lab-ready ## Open the worked solutions, on your own copy in my-solutions/
+	@mkdir -p my-solutions
+	@for worked in solutions/notebooks/*.ipynb; do [ -e "my-solutions/$${worked##*/}" ] || cp "$$worked" my-solutions; done
+	$(BIN)/attnlab start my-solutions
+
+setup: .venv/all-ready ## Install everything into .venv, at the versions in constraints.txt
+
+test: setup ## Run the tests, and every worked notebook under nbval
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile --nbval --nbval-current-env
+
+test-install: setup ## Install from a wheel, a git URL and environment.yml, each into a new environment (slow)
+	INSTALL_CHECK=1 $(BIN)/python -m pytest tests/install
+
+lint: setup ## Run ruff and mypy
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+notebooks: setup ## Rebuild notebooks/, the keys and the worked solutions; ONLY=03 reruns one lesson
+	OMP_NUM_THREADS=1 $(BIN)/python -m attngrade.authoring.build $(ONLY)
+
+pictures: setup ## Redraw docs/pictures/ (needs Chromium)
+	$(BIN)/python tests/browser/pictures.py
+
+demo: .venv/lab-ready ## Collect, grade and report a made-up class
+	$(BIN)/python demo/run.py
+
+bench: setup ## Measure checks, notebooks and grading against their targets
+	@missed=0; for part in checks notebooks grading; do \
+		OMP_NUM_THREADS=1 $(BIN)/python bench/$$part.py || missed=1; done; exit $$missed
+
+gpu-check: ## Run the GPU tests with the torch that is already here; installs nothing
+	GPU_CHECK=1 "$$(command -v python || command -v $(PYTHON))" -m pytest tests/gpu
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Attention Lab needs Python 3.11 or later. Name one: make lab PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/lab-ready: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) ".[teach,gpt2]"
+	@touch $@
+
+.venv/all-ready: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) ".[teach,gpt2,dev]"
+	@touch .venv/lab-ready $@

@@ -1,0 +1,46 @@
+"""`attnlab start`."""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from urllib.parse import quote
+
+PACKAGE = Path(__file__).parents[1]
+# A wheel carries the notebooks inside the package. A clone keeps them at its top.
+NOTEBOOKS = PACKAGE / "notebooks" if (PACKAGE / "notebooks").is_dir() else PACKAGE.parents[1] / "notebooks"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("directory", metavar="DIR", type=Path, help="where you work; nothing there is overwritten")
+    parser.add_argument("--no-lab", action="store_true", help="only copy the notebooks")
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.directory.is_file():
+        raise ValueError(f"{args.directory} is a file. Name a folder to work in.")
+    names = [path.relative_to(NOTEBOOKS) for path in sorted(NOTEBOOKS.rglob("*")) if path.is_file()]
+    names = [name for name in names if not any(part.startswith(".") for part in name.parts)]
+    notebooks = [name for name in names if name.suffix == ".ipynb"]
+    if not notebooks:
+        raise ValueError(f"There are no notebooks in {NOTEBOOKS}. Install the course again.")
+    new = [name for name in names if not os.path.lexists(args.directory / name)]
+    for name in new:
+        (args.directory / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(NOTEBOOKS / name, args.directory / name)
+    print(f"{args.directory}: {len(new)} copied, {len(names) - len(new)} already there and left alone.", flush=True)
+    return 0 if args.no_lab else open_lab(args.directory, notebooks[0])
+
+
+def open_lab(folder: Path, notebook: Path) -> int:
+    # jupyter/ hides nbgrader's instructor menus, which give only errors outside a course.
+    settings = [str(PACKAGE / "jupyter"), os.environ.get("JUPYTER_CONFIG_PATH")]
+    os.environ["JUPYTER_CONFIG_PATH"] = os.pathsep.join(filter(None, settings))
+    os.chdir(folder)
+    command = [sys.executable, "-m", "jupyterlab", f"--LabApp.default_url=/lab/tree/{quote(notebook.as_posix())}"]
+    if sys.platform == "win32":
+        return subprocess.call(command)
+    as_root = ["--allow-root"] if os.geteuid() == 0 else []  # a container may have no other user
+    os.execv(sys.executable, command + as_root)  # Jupyter takes our place, so that Ctrl-C is its own to handle
