@@ -12,12 +12,9 @@
 # Press **Shift + Enter** to run a cell and move to the next. Go from top to bottom, starting with the imports.
 
 # %% tags=["setup"]
-import math
-
 import matplotlib.pyplot as plt
 import torch
-import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 from attnlab import CheckFailed, check, hint, plots
 
@@ -33,7 +30,12 @@ from attnlab import CheckFailed, check, hint, plots
 #
 # The check asks for:
 # - shape `(..., rows, columns)` to `(..., rows)`, where `...` is any number of leading dimensions, none included;
-# - a result with the dtype and device of `x`, through which gradients flow, and `x` left unchanged.
+# - a result with the **dtype** (number format) and **device** (CPU or GPU) of `x`;
+# - **gradients that flow**: PyTorch can trace the result back to `x`, which it needs in order to train a model. Tensor
+#   operations keep that trail, and `.item()`, `.detach()` and NumPy cut it;
+# - `x` left unchanged.
+#
+# Every exercise in the course asks for the last three, and ordinary PyTorch code meets them without trying.
 #
 # Run the next three cells as they stand, even if you can already see the mistake.
 
@@ -82,11 +84,11 @@ def row_means(x: Tensor) -> Tensor:  # noqa: F811
 # A model cuts text into pieces called **tokens**. Ours will mostly be whole words. Each token is described by a list
 # of numbers, its **features**, so a sentence is a matrix with one row for each token.
 #
-# To make the numbers easy to follow, let the tens digit name the token and the units digit name the feature.
+# To make the numbers easy to follow, each one gives its own place, counting from 0: 21 is token 2, feature 1.
 
 # %%
 WORDS = ["the", "cat", "sat", "on", "the", "mat"]
-SENTENCE = torch.tensor([[10.0 * token + feature for feature in (1, 2, 3)] for token in (1, 2, 3, 4, 5, 6)])
+SENTENCE = torch.tensor([[10.0 * token + feature for feature in range(3)] for token in range(6)])
 
 plots.heatmap(SENTENCE, WORDS, title="One sentence: shape (6, 3)", ylabel="token", xlabel="feature")
 plt.show()
@@ -194,7 +196,7 @@ print("one matrix for each example:", tuple((batch @ torch.ones(4, 3, 5)).shape)
 #
 # <details><summary>Answer</summary>
 #
-# No, only the same shape. In the picture, look for the numbers of "cat": 21, 22 and 23.
+# No, only the same shape. In the picture, look for the numbers of "cat": 10, 11 and 12.
 #
 # </details>
 
@@ -270,7 +272,7 @@ plt.show()
 #
 # <details><summary>3. Your result has the right shape. Is it right?</summary>
 #
-# Not necessarily. Both mistakes in this warm-up, the bonus and the `view`, gave the right shape and no error. Try an
+# Not necessarily. The broadcast in section 3 and the `view` in section 5 both gave the right shape and no error. Try an
 # input so small that you can work out the numbers by hand.
 #
 # </details>

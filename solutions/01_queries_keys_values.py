@@ -259,7 +259,7 @@ def attention_weights(scores: Tensor) -> Tensor:
 # %%
 sentence_weights = attention_weights(sentence_scores)
 versions = {
-    "Along each row: right": sentence_weights,
+    "Along each row: correct": sentence_weights,
     "Down each column: wrong": attention_weights(sentence_scores.T).T,
 }
 
@@ -269,11 +269,18 @@ for ax, (title, table) in zip(plots.panels(2, width=4.8), versions.items(), stri
 plt.show()
 
 # %% [markdown]
-# On the left, each query has one unit of attention, and the keys compete for it. The keys lie along the last
-# dimension, which is why attention always takes its softmax over `dim=-1`.
+# On the left, each query has one unit of attention, and the keys compete for it.
 #
 # On the right, the queries compete for each key. The rows no longer sum to 1, and "sat" gets less of "cat" merely
 # because "the" wants it too. The shape is the same and nothing raises an error, so this mistake can live a long time.
+#
+# <details><summary>Once your check passes: why that dimension, counted from the back?</summary>
+#
+# Softmax makes the numbers *along* the dimension that you name sum to 1. The rivals are the keys, and they always lie
+# along the last dimension, `dim=-1`. For a single table `dim=1` is the same thing, but put a batch in front and it
+# means the queries.
+#
+# </details>
 #
 # ### Myth check: "a negative score means that the token is not interested"
 #
@@ -346,7 +353,7 @@ def draw_mix(query: str) -> None:
     bars.set(title=f'The weights of "{query}"', xlabel="key", ylabel="weight", ylim=(0, 1))
     plane.fill([0, 2, 2, 0], [0, 0, 2, 2], color="0.93")
     for value, share in zip(values, shares, strict=True):
-        plane.plot(*torch.stack([value, mixed]).T, color=plots.BLUE, linewidth=12 * share.item())
+        plane.plot(*torch.stack([value, mixed]).T, c=plots.BLUE, linewidth=12 * share.item(), solid_capstyle="butt")
     plane.plot(*values.T, "o", color=plots.BLUE, markersize=9, label="values")
     plane.plot(*mixed, "*", color=plots.ORANGE, markersize=20, markeredgecolor="black", label="output")
     for word, spot in {"the, on": (0, -0.25), "mat": (2, -0.25), "sat": (0, 2.22), "cat": (2, 2.22)}.items():
@@ -421,7 +428,8 @@ plt.show()
 #
 # ### Myth check: "the patterns of an untrained layer mean something"
 #
-# Our weights make sense because we built the sense in. Before training, the embeddings and the matrices are random.
+# The three matrices, with the steps that you wrote, make one attention **layer**. Ours makes sense because we built the
+# sense in. Before training, the embeddings and the matrices are random.
 #
 # **Predict.** Will an untrained layer's weights look flat, or will they show clear favourites?
 #
@@ -446,12 +454,12 @@ plt.show()
 
 
 # %%
-def favourites_of_sat(layers: int) -> dict[str, float]:
-    winners = [WORDS[untrained_weights(seed)[WORDS.index("sat")].argmax()] for seed in range(layers)]
-    return {word: winners.count(word) / layers for word in EMBEDDINGS}
+def favourites_of_sat(seeds: range) -> dict[str, float]:
+    winners = [WORDS[untrained_weights(seed)[WORDS.index("sat")].argmax()] for seed in seeds]
+    return {word: winners.count(word) / len(seeds) for word in EMBEDDINGS}
 
 
-for word, share in favourites_of_sat(500).items():
+for word, share in favourites_of_sat(range(500)).items():
     print(f'"sat" likes {word!r:5} best in {share:.0%} of 500 untrained layers')
 
 # %% [markdown]
@@ -461,12 +469,12 @@ for word, share in favourites_of_sat(500).items():
 # ## 7. A whole batch
 #
 # Real code keeps each matrix inside an `nn.Linear` layer, and works on a batch. Here are B = 4 examples of T = 8
-# tokens with C = 32 random features, and three layers that project them to 16. Your functions need no change.
+# tokens with C = 32 random features, and three such layers that project them to 16. Your functions need no change.
 
 
 # %%
-def worked_example() -> tuple[Tensor, nn.Linear, nn.Linear, nn.Linear]:
-    torch.manual_seed(42)
+def worked_example(seed: int = 42) -> tuple[Tensor, nn.Linear, nn.Linear, nn.Linear]:
+    torch.manual_seed(seed)
     tokens = torch.randn(4, 8, 32)
     key, query, value = (nn.Linear(32, 16, bias=False).requires_grad_(False) for _ in range(3))
     return tokens, query, key, value
@@ -488,8 +496,8 @@ print(f"example 0, query 0 against key 1: {batch_scores[0, 0, 1]:.4f}")
 
 
 # %%
-def movement_after_edit() -> Tensor:
-    tokens, *layers = worked_example()
+def movement_after_edit(seed: int = 42) -> Tensor:
+    tokens, *layers = worked_example(seed)
     edited = tokens.clone()
     edited[2, 5] = torch.randn(32)
     before, after = (self_attention(each, *(layer.weight for layer in layers))[0] for each in (tokens, edited))

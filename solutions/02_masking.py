@@ -178,8 +178,8 @@ plots.heatmap(F.softmax(attempts, -1), names, WORDS[:3], title="Weights", ylabel
 plt.show()
 
 # %% [markdown]
-# In the last row the third key gets exactly 0, and the other two share the whole weight as if it had never been there.
-# The number that replaces a hidden score is called the **fill**.
+# A score of 0 still earns 0.09. In the last row the third key gets exactly 0, and the other two share the whole
+# weight as if it had never been there. The number that replaces a hidden score is called the **fill**.
 #
 # There is one trap. In section 4 you will meet a query whose keys are *all* hidden. Its softmax is 0 divided by 0,
 # which gives **NaN**, "not a number". Any arithmetic with NaN gives NaN, even a multiplication by 0, so it spreads
@@ -236,8 +236,8 @@ plt.show()
 # With unequal scores the triangle stays, and each row has its favourites. The first token has no choice: it always
 # gives itself the whole weight.
 #
-# The same works at a larger size. This is the batch from the end of notebook 01. `torch.inner` is PyTorch's table of
-# dot products between the rows of two matrices, and gives us the scores of its first example.
+# Now take real queries and keys: the first example of the batch from notebook 01. `torch.inner`, PyTorch's table of dot
+# products between the rows of two matrices, gives their scores. Query 3 shares its weight among keys 0 to 3 alone.
 
 
 # %%
@@ -255,7 +255,7 @@ print("row 3:", masked_softmax(torch.inner(*worked_example()), causal_mask(8))[3
 #
 # A triangle in a picture is not yet proof. The real test is to change a token, and see whose output moves. For that we
 # give each word a random query, key and value. `F.scaled_dot_product_attention`, PyTorch's own attention, does the
-# rest with your mask. It knows each word by its **token id**: its place in the **vocabulary**, the list of all tokens.
+# rest with your mask. A model knows a word by its **token id**: its place in the **vocabulary**, the list of tokens.
 
 
 # %%
@@ -266,15 +266,15 @@ def to_ids(words: list[str]) -> Tensor:
     return torch.tensor([VOCABULARY.index(word) for word in words])
 
 
-def attend(words: list[str], mask: Tensor | None) -> Tensor:
-    torch.manual_seed(0)
+def attend(words: list[str], mask: Tensor | None, seed: int = 0) -> Tensor:
+    torch.manual_seed(seed)
     q, k, v = torch.randn(3, len(VOCABULARY), 8)[:, to_ids(words)]  # (T, 8) each
     return F.scaled_dot_product_attention(q, k, v, attn_mask=mask)
 
 
-def movement(position: int, mask: Tensor | None) -> Tensor:
+def movement(position: int, mask: Tensor | None, seed: int = 0) -> Tensor:
     edited = [*WORDS[:position], "dog", *WORDS[position + 1 :]]
-    return (attend(edited, mask) - attend(WORDS, mask)).norm(dim=-1)  # (T,)
+    return (attend(edited, mask, seed) - attend(WORDS, mask, seed)).norm(dim=-1)  # (T,)
 
 
 # %% [markdown]
@@ -362,8 +362,10 @@ for example, (ax, (title, words)) in enumerate(zip(plots.panels(3, width=4), PAD
 plt.show()
 
 # %% [markdown]
-# A causal mask is the same for every example and differs from row to row. A padding mask is the opposite. If it works,
-# "the cat sat" gets the same outputs with its three pads as without them:
+# Each example's one row is drawn six times, once for each query. A causal mask is the same for every example and
+# differs from row to row; a padding mask is the opposite.
+#
+# If it works, "the cat sat" gets the same outputs with its three pads as without them:
 
 # %%
 alone = attend(["the", "cat", "sat"], None)
@@ -443,7 +445,8 @@ def mask_and_renormalize(weights: Tensor, mask: Tensor) -> Tensor:
 # %% [markdown]
 # On paper, the two ways are the same. Softmax divides every $e^{s_j}$ by one total, $Z$, and renormalising cancels it:
 #
-# $$\frac{e^{s_j} / Z}{\sum_{\text{visible } j'} e^{s_{j'}} / Z} = \frac{e^{s_j}}{\sum_{\text{visible } j'} e^{s_{j'}}}$$
+# $$\frac{e^{s_j} / Z}{\sum_{\text{visible } j'} e^{s_{j'}} / Z}
+# = \frac{e^{s_j}}{\sum_{\text{visible } j'} e^{s_{j'}}}$$
 #
 # **Predict.** Two visible keys score 0 and 1, so they should get 0.27 and 0.73. A third key is hidden. Can its score
 # make any difference, on a computer?
@@ -463,9 +466,8 @@ def before_and_after(hidden_score: float) -> tuple[Tensor, Tensor]:
 
 for hidden_score in (2, 50, 104, 110):
     before, after = before_and_after(hidden_score)
-    print(
-        f"hidden score {hidden_score:3}:  before {before[0]:.2f} {before[1]:.2f},  after {after[0]:.2f} {after[1]:.2f}"
-    )
+    print(f"hidden score {hidden_score:3}:", end="  ")
+    print(f"masked before softmax {before[0]:.2f} {before[1]:.2f},  masked after {after[0]:.2f} {after[1]:.2f}")
 
 # %%
 sweep = torch.arange(90, 112, 0.25)
@@ -483,7 +485,7 @@ plt.show()
 # %% [markdown]
 # PyTorch's usual number format, float32, holds no positive number below about $10^{-45}$, which is near $e^{-103}$. As
 # the hidden score climbs, the visible weights are rounded more and more coarsely, and then to 0. At 104 only one of
-# them survives, and takes everything. By 110 both are gone, and renormalising divides 0 by 0.
+# them survives, and takes everything. From 105 both are gone, and renormalising divides 0 by 0.
 #
 # So the hidden key has changed the result, which is just what a mask must prevent. **Mask before the softmax.**
 #
@@ -503,8 +505,8 @@ plt.show()
 
 # %%
 def hidden_weight(fill: float, dtype: torch.dtype) -> float:
-    row = torch.tensor([-9.0, -8.0, 0.0], dtype=dtype)
-    row[2:].fill_(fill)
+    row = torch.full((3,), fill, dtype=dtype)
+    row[0], row[1] = -9, -8
     return F.softmax(row, -1)[2].item()
 
 
@@ -514,10 +516,12 @@ for precision in (torch.float32, torch.float16):
             print(f"{precision}, fill {attempt:6g}: the hidden key gets {hidden_weight(attempt, precision):.2f}")
         except RuntimeError:
             print(f"{precision}, fill {attempt:6g}: RuntimeError, the fill does not fit")
+print("-1e9 converted to float16:", torch.tensor(-1e9).half().item())
 
 # %% [markdown]
 # **Verdict.** False. A fill must lie far below every real score, and it must fit the dtype. The popular -1e9 works
-# until the day that someone runs the model in float16. And -inf, as you saw, needs care in a row with no key.
+# until the day that someone runs the model in float16. Then some operations raise an error, and others quietly turn it
+# into -inf. And -inf, as you saw, needs care in a row with no key.
 #
 # ### Myth check: "True means the same thing everywhere"
 #

@@ -206,8 +206,8 @@ plt.show()
 #
 # ### A small sample can mislead you
 #
-# Suppose that you test the rule on one small batch: B = 4, T = 8 and $d_k = 16$, which makes 256 scores. We draw its
-# keys and queries just where notebook 01's batch left the random generator.
+# Suppose that you test the rule on one small batch: B = 4, T = 8 and $d_k = 16$, which makes 256 scores. Here is what
+# you would get if you drew its keys and queries straight after making the batch in notebook 01.
 
 
 # %%
@@ -306,8 +306,8 @@ def scaled_dot_product_attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor |
 
 
 # %%
-def three_divisors(d_k: int, length: int = 6) -> dict[str, Tensor]:
-    q, k, v = random_qkv(d_k, length)
+def three_divisors(d_k: int, length: int = 6, seed: int = 0) -> dict[str, Tensor]:
+    q, k, v = random_qkv(d_k, length, seed)
     return {
         "Unscaled": unscaled_weights(q, k),
         "Divided by √d_k": scaled_dot_product_attention(q, k, v)[1],
@@ -339,8 +339,8 @@ plots.slider(draw_divisors, d_k=SIZES)
 
 
 # %%
-def largest_weights(name: str) -> list[float]:
-    return [three_divisors(d_k, length=64)[name].amax(-1).mean().item() for d_k in SIZES]
+def largest_weights(name: str, seed: int = 0) -> list[float]:
+    return [three_divisors(d_k, length=64, seed=seed)[name].amax(-1).mean().item() for d_k in SIZES]
 
 
 ax = plots.panels(width=6.4)
@@ -402,8 +402,8 @@ print(f"divided by √256, the width:    variance {head_variance(256):.3f}")
 
 
 # %%
-def three_inputs(length: int) -> dict[str, tuple[Tensor, Tensor]]:
-    q, k, _ = random_qkv(64, length)
+def three_inputs(length: int, seed: int = 0) -> dict[str, tuple[Tensor, Tensor]]:
+    q, k, _ = random_qkv(64, length, seed)
     return {"As assumed": (q, k), "Key equals query": (q, q), "Twice as large": (2 * q, 2 * k)}
 
 
@@ -412,15 +412,30 @@ for ax, (title, (queries, keys)) in zip(plots.panels(3, width=3.6), three_inputs
     plots.heatmap(shares, WORDS, WORDS, title=title, limits=(0, 1), ax=ax)
 plt.show()
 
+# %% [markdown]
+# To see why, take 500 tokens and look at their scaled scores. Each query meets its own token's key, and 499 others.
+
+
 # %%
-print("Scaled score of a query against its own token's key:")
-for title, (queries, keys) in three_inputs(2000).items():
-    own = torch.inner(queries, keys).diagonal() / math.sqrt(64)
-    print(f"{title:17} mean {round(own.mean().item()):2}, variance {own.var():2.0f}")
+def own_and_others(q: Tensor, k: Tensor) -> tuple[Tensor, Tensor]:
+    table = torch.inner(q, k) / 8  # the root of 64
+    is_own = torch.eye(len(table), dtype=torch.bool)
+    return table[is_own], table[~is_own]
+
+
+axes = plots.panels(3, width=3.6, height=3.2, sharey=True)
+for ax, (title, pair) in zip(axes, three_inputs(500).items(), strict=True):
+    own, others = own_and_others(*pair)
+    bins = {"bins": 29, "range": (-14.5, 14.5), "density": True}
+    ax.hist(others, **bins, alpha=0.6, label=f"other keys: variance {others.var():.0f}")
+    ax.hist(own, **bins, histtype="step", color=plots.RED, linewidth=2, label=f"own key: mean {own.mean():z.0f}")
+    ax.set(title=title, xlabel="scaled score", ylabel="share of scores", ylim=(0, 0.55))
+    ax.legend(loc="upper left")
+plt.show()
 
 # %% [markdown]
 # **When the key equals the query**, every product in a token's own score is a square. Nothing is negative, so nothing
-# cancels: the score is about $d_k$, and after scaling still $\sqrt{d_k} = 8$.
+# cancels: the score is about $d_k$, and after scaling still $\sqrt{d_k} = 8$, far above all its rivals.
 #
 # **When the numbers are twice as large**, every product is 4 times as large, so the variance is 16.
 #

@@ -7,6 +7,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import torch
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 from torch import Tensor
@@ -15,6 +16,8 @@ __all__ = ["BLUE", "GREEN", "GREY", "ORANGE", "PINK", "RED", "heatmap", "panels"
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 BLUE, ORANGE, GREEN, RED, PINK, GREY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#666666"
+_POSITIVE = plt.get_cmap("Blues")
+_SIGNED = LinearSegmentedColormap.from_list("signed", ["#7F3B08", ORANGE, "white", _POSITIVE(0.5), _POSITIVE(1.0)])
 
 
 def panels(count: int = 1, *, width: float = 4.4, height: float = 3.4, **options: Any) -> Any:
@@ -39,25 +42,34 @@ def heatmap(
     limits: tuple[float, float] | None = None,
     ax: Axes | None = None,
 ) -> None:
-    """Draw a matrix. Cells where `mask` is False are hatched, so that hidden never looks like a weight of zero."""
-    ax = ax or panels()
+    """Draw a matrix: blue above zero, orange below, NaN in pink, and hatched where `mask` is False."""
     values = matrix.detach().cpu().double().numpy()
+    if values.ndim != 2:
+        raise ValueError(f"A heat map shows one matrix, but this tensor has shape {values.shape}.")
+    for words, size, name in ((rows, values.shape[0], "rows"), (columns, values.shape[1], "columns")):
+        if words is not None and len(words) != size:
+            raise ValueError(f"This matrix has {size} {name}, but there are {len(words)} labels for them.")
+    ax = ax or panels()
     shown = np.ones(values.shape, bool) if mask is None else torch.broadcast_to(mask != 0, values.shape).cpu().numpy()
     finite = values[shown & np.isfinite(values)]
     largest = float(np.abs(finite).max(initial=0)) or 1.0
     low, high = limits or (-largest if (finite < 0).any() else 0.0, largest)
-    colours = plt.get_cmap("PuOr" if low < 0 else "Blues").with_extremes(bad=(0, 0, 0, 0))
-    image = ax.imshow(np.ma.masked_where(~shown, values), cmap=colours, vmin=low, vmax=high, aspect="auto")
+    colours = (_SIGNED if low < 0 else _POSITIVE).with_extremes(bad=PINK)
+    image = ax.imshow(values.clip(low, high), colours, vmin=low, vmax=high, aspect="auto", interpolation="nearest")
     if not shown.all():  # the hatching lies behind the image, and shows through its hidden cells
+        image.set_alpha(shown.astype(float))
         ax.add_patch(Rectangle((0, 0), 1, 1, transform=ax.transAxes, fc="0.85", ec="0.55", hatch="///", zorder=-1))
     if max(values.shape) <= 10:
-        whole = bool((finite == finite.round()).all())
+        ax.hlines(np.arange(1, values.shape[0]) - 0.5, *ax.get_xlim(), color="white")
+        ax.vlines(np.arange(1, values.shape[1]) - 0.5, *ax.get_ylim(), color="white")
+        digits = 0 if (finite == finite.round()).all() else 2
         for i, j in np.argwhere(shown):
-            dark = np.isfinite(values[i, j]) and sum(colours(image.norm(values[i, j]))[:3]) < 1.5
-            text = f"{values[i, j] + 0.0:.{0 if whole else 2}f}"
-            ax.text(j, i, text, ha="center", va="center", fontsize=8, color="white" if dark else "black")
+            ink = "white" if sum(colours(image.norm(values[i, j]))[:3]) < 1.4 else "black"
+            size = 9 if values.shape[1] <= 6 else 8
+            ax.text(j, i, f"{values[i, j]:z.{digits}f}", ha="center", va="center", fontsize=size, color=ink)
     else:
         ax.figure.colorbar(image, ax=ax)
+    ax.tick_params(labelsize=9, length=0)
     for axis, words in ((ax.yaxis, rows), (ax.xaxis, columns)):
         if words is None:
             axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
@@ -72,7 +84,10 @@ def slider(draw: Callable[..., None], **choices: Sequence[Any]) -> None:
     """Call `draw` again whenever a slider moves. Each keyword names an argument of `draw` and lists its values."""
     import ipywidgets  # only here, so that everything else works without Jupyter
     from IPython.display import display
+    from IPython.utils.capture import capture_output
 
+    with capture_output():  # a trial run, so that an unsolved exercise stops this cell as it would any other
+        draw(**{name: values[0] for name, values in choices.items()})
     style = {"description_width": "initial"}
     sliders = {
         name: ipywidgets.SelectionSlider(options=list(values), description=name, continuous_update=False, style=style)
