@@ -1,5 +1,17 @@
 # %% [markdown]
-# # 04_softmax_peakiness
+# # 04 · Softmax peakiness: what goes wrong without the scaling?
+#
+# Notebook 03 showed that scores spread out as the key size d_k grows, and that dividing by its square root undoes that.
+# But why should anyone care how spread out the scores are? Here you follow large scores through softmax, into the
+# gradient, and on to a model that struggles to learn.
+#
+# - **You will build** a softmax that cannot overflow, a measure of how peaked attention is, and softmax's derivative.
+# - **Time** about 45 minutes.
+# - **You need** scores, weights and scaling (notebooks 01 and 03), and the idea that training follows a gradient.
+#
+# Every exercise keeps its input's dtype and device (give any tensor that you create `device=x.device`), lets gradients
+# flow, and leaves its inputs unchanged; `...` is any number of leading dimensions, none included. Stuck? Run
+# `hint(name)`.
 
 # %% tags=["setup"]
 import math
@@ -9,7 +21,87 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from attnlab import check, hint, plots
+from attnlab import check, hint, plots, training
+
+# %% [markdown]
+# ## 1. Bigger scores, sharper weights
+#
+# The first word of "the cat sat on the mat" has scored the five words after it. The scores are made up, and mild: "mat"
+# leads and "on" is close behind.
+#
+# **Predict.** With d_k = 64, leaving out the scaling makes every score 8 times larger. Softmax gives "mat" a weight of
+# 0.29 now. What does it get then?
+#
+# <details><summary>Answer</summary>
+#
+# 0.80. The order of the keys stays the same, but the leader takes most of the weight.
+#
+# </details>
+
+# %%
+WORDS = ["cat", "sat", "on", "the", "mat"]
+SCORES = torch.tensor([0.1, -0.2, 0.3, -0.2, 0.5])
+
+
+def draw_weights(weights: Tensor, title: str, ax: plt.Axes) -> None:
+    ax.bar_label(ax.bar(WORDS, weights.tolist()), fmt="%.3f", fontsize=8)
+    ax.set(title=title, xlabel="key", ylabel="weight", ylim=(0, 1.1))
+
+
+for ax, factor in zip(plots.panels(3, width=3.2, height=2.8), (1, 8, 32), strict=True):
+    draw_weights(torch.softmax(factor * SCORES, dim=0), f"scores × {factor}", ax)
+plt.show()
+
+# %% [markdown]
+# Softmax turns a *gap* between two scores into a *ratio* between two weights: a gap of $g$ becomes a ratio of $e^g$.
+# "mat" leads "on" by 0.2, which is a ratio of 1.2. Times 8, the ratio is 5. Times 32, it is 600.
+#
+# Weights that pile up on one key are **peaked**. At the extreme they are **one-hot**, a single 1 among zeros, and we
+# say that softmax has **saturated**.
+#
+# ## 2. A softmax that survives large scores
+#
+# To explore this you need a dial. The **temperature** $\tau$ divides the scores $s$ before softmax turns them into
+# weights $p$:
+#
+# $$p_i = \frac{e^{s_i / \tau}}{\sum_j e^{s_j / \tau}}$$
+#
+# A low temperature sharpens the weights and a high one flattens them. You have met one already: scaling is a
+# temperature of $\sqrt{d_k}$.
+#
+# The formula is right, but a computer cannot use it as it stands. Look at the exponential in float32:
+
+# %%
+for score in (1, 88, 89, -100, -110):
+    print(f"exp({score:>4}) = {torch.tensor(float(score)).exp().item():.1e}")
+
+# %% [markdown]
+# From 89 up the result is too large to store: it **overflows** to `inf`. Far below zero it **underflows** to 0. Then
+# the formula asks for `inf / inf` or `0 / 0`, and both are NaN, "not a number".
+#
+# **Predict.** The rows [1000, 1001], [0, 1] and [-1001, -1000] all deserve the same weights, because only gaps matter.
+# So you may subtract any number from a whole row. Which number makes every row safe?
+#
+# <details><summary>Answer</summary>
+#
+# The row's own largest score. After that no exponent is above 0, so nothing overflows. One exponent is exactly 0, so
+# the sum is at least 1 and you never divide by 0. Other terms may still underflow, but their weights were next to
+# nothing anyway.
+#
+# </details>
+#
+# ### Exercise: `stable_softmax`
+#
+# Compute the softmax of `x` along the dimension `dim`, at the given temperature. A "row" is one set of scores along
+# `dim`.
+#
+# The check asks for:
+# - the same shape as `x`, for any number of dimensions and any `dim`;
+# - the right weights at any temperature above 0;
+# - the right weights for scores from -10,000 to 10,000, even when one row is very high and another very low;
+# - a weight of exactly 0 for a score of `-inf`, which is how a mask hides a key. Every row has a finite score.
+#
+# Not allowed: PyTorch's `softmax`, `log_softmax` and `softmin`, in any spelling.
 
 
 # %% tags=["answer"]
@@ -22,6 +114,66 @@ def stable_softmax(x: Tensor, dim: int = -1, temperature: float = 1.0) -> Tensor
     ### END SOLUTION
 
 
+# %%
+far_apart = torch.tensor([[1000.0, 1001.0], [0.0, 1.0], [-1001.0, -1000.0]])
+print(stable_softmax(far_apart))
+
+# %% [markdown]
+# Now turn the dial. The picture follows each word's weight over all temperatures, and the slider under it shows one
+# temperature at a time. Find the temperature that matches "scores × 8".
+
+# %%
+TEMPERATURES = torch.logspace(-2, 1, 61).tolist()
+by_temperature = torch.stack([stable_softmax(SCORES, temperature=t) for t in TEMPERATURES])  # (61, 5)
+
+ax = plots.panels(width=6)
+for word, curve, dashes in zip(WORDS, by_temperature.T, ["-.", "-", "--", ":", "-"], strict=True):
+    ax.semilogx(TEMPERATURES, curve, dashes, label=word, linewidth=2)
+ax.set(title="One-hot when cold, flat when hot", xlabel="temperature (log scale)", ylabel="weight")
+ax.legend()
+plt.show()
+
+
+# %%
+def draw_at(temperature: float) -> None:
+    draw_weights(stable_softmax(SCORES, temperature=temperature), f"temperature {temperature}", plots.panels())
+    plt.show()
+
+
+plots.slider(draw_at, temperature=[10, 3, 1, 0.5, 0.25, 0.125, 0.06, 0.03, 0.01])
+
+# %% [markdown]
+# No two lines ever cross: temperature changes how sure softmax is, never which key it prefers. ("sat" and "the" have
+# the same score, so they share a line.)
+#
+# ## 3. Peakiness as one number
+#
+# You cannot look at a bar chart for each of a thousand queries. **Entropy** sums up a row of weights in one number:
+#
+# $$\text{entropy} = -\sum_j p_j \ln p_j$$
+#
+# With the natural logarithm its unit is called the **nat**. The easiest way to read it is as $e^{\text{entropy}}$, the
+# **effective number of keys** that the query listens to.
+#
+# **Predict.** What are the entropy and the effective number of keys for [1, 0, 0, 0]? For [½, ½, 0, 0]? For [¼, ¼, ¼,
+# ¼]?
+#
+# <details><summary>Answer</summary>
+#
+# The entropies are 0, ln 2 = 0.69 and ln 4 = 1.39, so the effective numbers of keys are 1, 2 and 4.
+#
+# </details>
+#
+# ### Exercise: `attention_entropy`
+#
+# Compute the entropy of each row of `weights`. The rows already sum to 1.
+#
+# The check asks for:
+# - shape `(...)` from `(..., Tk)`: the last dimension is gone;
+# - nats, not bits;
+# - a weight of exactly 0 to add 0, and not NaN. The gradient at such a weight is not judged.
+
+
 # %% tags=["answer"]
 def attention_entropy(weights: Tensor) -> Tensor:
     """The entropy in nats of each row of weights: (..., Tk) to (...). A weight of 0 adds 0."""
@@ -32,9 +184,343 @@ def attention_entropy(weights: Tensor) -> Tensor:
     ### END SOLUTION
 
 
+# %%
+for temperature in (10, 1, 0.125, 0.01):
+    entropy = attention_entropy(stable_softmax(SCORES, temperature=temperature)).item()
+    print(f"temperature {temperature:>5}: entropy {abs(entropy):.2f}, so {math.exp(entropy):.1f} of the 5 keys")
+
+# %% [markdown]
+# ## 4. Peaked weights stop responding
+#
+# Peaked attention is not bad in itself. A trained model often needs exactly one token. The trouble is being peaked
+# *before* it has learned anything, as the next cell hints.
+#
+# Training improves the weights by nudging the scores. So nudge one: add 0.01 to the score of "on", and see how far each
+# weight moves per unit of nudge.
+
+# %%
+nudge = torch.tensor([0, 0, 0.01, 0, 0], dtype=torch.float64)
+print(" " * 11, *(f"{word:>6}" for word in WORDS))
+for factor in (1, 8, 32):
+    before = factor * SCORES.double()
+    moved = (stable_softmax(before + nudge) - stable_softmax(before)) / 0.01
+    print(f"scores × {factor:<2}", *(f"{rate:+.3f}" for rate in moved))
+
+# %% [markdown]
+# The weight of "on" rises and the others pay for it, so each line sums to 0. But at × 32 hardly anything moves.
+#
+# Do this for every score in turn, with a vanishingly small nudge, and you have a table of derivatives called the
+# **Jacobian**. Its entry $[i, j]$ is how fast weight $i$ moves when score $j$ rises. For softmax it depends only on the
+# weights themselves:
+#
+# $$\frac{\partial p_i}{\partial s_j} = \begin{cases} p_i (1 - p_i) & \text{if } i = j \\ -p_i \, p_j & \text{if } i \ne j \end{cases}$$
+#
+# In words: a key gains in proportion to what it has, $p_i$, and to what is left to win, $1 - p_i$. The other keys pay
+# in proportion to what they hold.
+#
+# **Predict.** What is the Jacobian when the weights are one-hot?
+#
+# <details><summary>Answer</summary>
+#
+# All zeros. The winner has nothing left to win, and every other entry has a weight of 0 as a factor.
+#
+# </details>
+#
+# ### Exercise: `softmax_jacobian`
+#
+# Build the Jacobian from one row of weights `p`.
+#
+# The check asks for:
+# - shape `(n, n)` from `(n,)`, with $\partial p_i / \partial s_j$ at `[i, j]`;
+# - `p` to be used as it is: it holds softmax's *output*, not scores.
+
+
 # %% tags=["answer"]
 def softmax_jacobian(p: Tensor) -> Tensor:
     """From softmax's output p, (n,), the (n, n) matrix whose entry [i, j] is dp_i / dscore_j."""
     ### BEGIN SOLUTION
     return torch.diag(p) - torch.outer(p, p)
     ### END SOLUTION
+
+
+# %%
+for ax, factor in zip(plots.panels(3, width=3.5, height=3.1), (1, 8, 32), strict=True):
+    jacobian = softmax_jacobian(stable_softmax(factor * SCORES))
+    labels = {"title": f"scores × {factor}", "xlabel": "score nudged", "ylabel": "weight that moves"}
+    plots.heatmap(jacobian, WORDS, WORDS, limits=(-0.25, 0.25), ax=ax, **labels)
+plt.show()
+
+# %% [markdown]
+# The "on" column of each picture is a line that you measured above. At × 1 every score matters. At × 8 only the contest
+# between "mat" and "on" matters much. At × 32 the table is blank.
+#
+# On its way back from the loss, the gradient is multiplied by this table before it reaches the scores, and only through
+# the scores does it reach the queries and keys. A blank table lets almost nothing through, however wrong the answer
+# was. This is a **vanishing gradient**.
+#
+# ### Myth check: "in a peaked softmax, only the winner gets gradient"
+#
+# **Predict.** At × 8, "mat" has five times the weight of "on". Is its own entry of the Jacobian, on the diagonal, five
+# times as large too?
+
+# %%
+peaked = stable_softmax(8 * SCORES)
+for word, weight, rate in zip(WORDS, peaked, softmax_jacobian(peaked).diagonal(), strict=True):
+    print(f"{word:>3}: weight {weight:.3f}, own entry {rate:.3f}")
+
+# %% [markdown]
+# **Verdict.** False. The winner has 0.160 and the runner-up 0.135, nearly as much. Whatever the winner gains must come
+# from the others, so their gradients fade *together*. In a saturated softmax the winner learns no more than the losers
+# do.
+#
+# ## 5. Saturation as the key size grows
+#
+# Now use real dot products. Draw 1,000 random queries, each with 16 random keys and a random number as each key's
+# value. For each query, measure the entropy of its weights, and the length of its gradient: how strongly the output
+# responds to a change in that query.
+#
+# `torch.linalg.vecdot(a, b)` takes dot products along the last dimension.
+
+
+# %%
+def measure(d_k: int, scaled: bool, seed: int = 0) -> tuple[Tensor, Tensor]:
+    """Each random query's entropy, and the length of its gradient."""
+    torch.manual_seed(seed)
+    query = torch.randn(1000, 1, d_k, requires_grad=True)
+    keys, values = torch.randn(1000, 16, d_k), torch.randn(1000, 16)
+    scores = torch.linalg.vecdot(query, keys)  # (1000, 16)
+    weights = stable_softmax(scores, temperature=math.sqrt(d_k) if scaled else 1.0)
+    torch.linalg.vecdot(weights, values).sum().backward()
+    return attention_entropy(weights.detach()), query.grad.norm(dim=-1).flatten()
+
+
+# %% [markdown]
+# **Predict.** Without scaling, at d_k = 1024, how many of its 16 keys does a random query listen to?
+#
+# <details><summary>Answer</summary>
+#
+# About 1.1. The scores have a standard deviation of 32, so the best key usually leads by a wide gap.
+#
+# </details>
+
+# %%
+KEY_SIZES = [4, 16, 64, 256, 1024]
+left, right = plots.panels(2)
+for name, style in (("scaled", "o-"), ("unscaled", "s--")):
+    results = [measure(d_k, scaled=name == "scaled") for d_k in KEY_SIZES]
+    left.semilogx(KEY_SIZES, [entropy.mean() for entropy, _ in results], style, label=name)
+    right.loglog(KEY_SIZES, [gradient.median() for _, gradient in results], style, label=name)
+left.axhline(math.log(16), color=plots.GREY, linestyle=":", label="flat weights: ln 16")
+left.set(title="The weights saturate", ylabel="mean entropy (nats)", ylim=(0, 3))
+right.set(title="The typical gradient vanishes", ylabel="median gradient length (log scale)")
+for ax in (left, right):
+    ax.set(xlabel="key size d_k (log scale)", xticks=KEY_SIZES, xticklabels=KEY_SIZES)
+    ax.minorticks_off()
+    ax.legend()
+plt.show()
+
+# %% [markdown]
+# With scaling, the key size makes no difference to either picture. Without it, the entropy slides towards 0: each query
+# has made up its mind, on the strength of random numbers. Its gradient is at first a little *larger* than the scaled
+# one, as nothing divides it by $\sqrt{d_k}$. Then saturation takes over, and by d_k = 1024 the typical gradient is
+# hundreds of times smaller.
+#
+# ### Myth check: "scaling is there to stop gradients exploding"
+#
+# The picture shows the median: half of the queries lie below it.
+#
+# **Predict.** Does the *mean* gradient vanish too?
+
+# %% tags=["varies"]
+ax = plots.panels(width=7)
+for name, hatch in (("scaled", ""), ("unscaled", "//")):
+    _, gradient = measure(1024, scaled=name == "scaled")
+    print(f"{name:>8}: median {gradient.median():.4f}, mean {gradient.mean():.2f}, largest {gradient.max():.1f}")
+    ax.hist(gradient.clamp(min=1.1e-10), torch.logspace(-10, 2, 37).tolist(), label=name, hatch=hatch, alpha=0.8)
+ax.set(title="1,000 queries at d_k = 1024", ylabel="queries", xscale="log")
+ax.set_xlabel("gradient length (log scale; the first bar holds everything smaller)")
+ax.legend()
+plt.show()
+
+# %% [markdown]
+# **Verdict.** Half true, and it misses the larger half. Without scaling the mean does grow, but a few spikes cause
+# that: queries whose best two keys happen to be nearly tied. Most queries get almost no gradient. Scaling gives *every*
+# query a gradient of about the same, moderate size.
+#
+# ## 6. Does it matter in training?
+#
+# Here is a task made for attention. There are 16 lockers in a shuffled row. Each has a name, and holds one of 16 items.
+# Given a name, say what is in that locker.
+#
+# Every name and every item is a fixed random vector of 64 features, and a locker is its name's vector plus its item's.
+# To succeed, the model must learn to make its query match the right locker's key.
+
+# %%
+NAMES, ITEMS = torch.randn(2, 16, 64, generator=torch.Generator().manual_seed(0))
+
+
+def locker_batch(size: int = 32) -> tuple[Tensor, Tensor]:
+    """The question and then the 16 lockers, (B, 17, 64), and the right item, (B,)."""
+    names = torch.rand(size, 16).argsort()  # a new order for each example
+    items = torch.randint(16, (size, 16))
+    lockers = (NAMES[names] + ITEMS[items]) / math.sqrt(2)  # the division keeps the variance at 1
+    asked = torch.arange(size), torch.randint(16, (size,))
+    return torch.cat([NAMES[names[asked]][:, None], lockers], dim=1), items[asked]
+
+
+# %%
+class LookUp(nn.Module):
+    """One query reads the lockers, and a linear layer scores the 16 items from what it read."""
+
+    def __init__(self, temperature: float) -> None:
+        super().__init__()
+        self.temperature = temperature
+        self.query, self.key = nn.Linear(64, 64, bias=False), nn.Linear(64, 64, bias=False)
+        self.answer = nn.Linear(64, 16)
+        for layer in (self.query, self.key):
+            nn.init.normal_(layer.weight, std=64**-0.5)  # features of variance 1, as notebook 03 assumed
+
+    def weights(self, x: Tensor) -> Tensor:
+        scores = torch.linalg.vecdot(self.query(x[:, :1]), self.key(x[:, 1:]))  # (B, 16)
+        return stable_softmax(scores, temperature=self.temperature)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.answer((self.weights(x)[..., None] * x[:, 1:]).sum(dim=1))
+
+
+# %% [markdown]
+# `training.train` is the usual loop: draw a batch, measure the **loss** (how wrong the model is), and move the
+# parameters a little against its gradient. The loss here is cross-entropy, which notebook 07 explains: 0 is perfect,
+# and blind guessing among 16 items scores ln 16 = 2.77.
+#
+# Train twice, from the same starting parameters and on the same batches. Only the temperature differs: $\sqrt{64} = 8$,
+# or 1.
+#
+# **Predict.** After 100 steps, does the unscaled model do as well as the scaled one, worse, or no better than guessing?
+#
+# <details><summary>Answer</summary>
+#
+# Worse. It has begun to learn, but by then the scaled model has mastered the task.
+#
+# </details>
+
+
+# %%
+def train_look_up(name: str, steps: int, seed: int = 0) -> tuple[LookUp, list[float], float]:
+    """Train the "scaled" or the "unscaled" model. Return it, its losses and its accuracy on new questions."""
+    torch.manual_seed(seed)
+    model = LookUp(temperature=math.sqrt(64) if name == "scaled" else 1.0)
+    losses = training.train(model, locker_batch, F.cross_entropy, steps=steps, learning_rate=3e-3, label=name)
+    questions, answers = locker_batch(1000)
+    return model, losses, (model(questions).argmax(dim=-1) == answers).float().mean().item()
+
+
+# %% tags=["varies"]
+runs = {name: train_look_up(name, steps=100) for name in ("scaled", "unscaled")}
+training.plot_losses({f"{name}: {accuracy:.0%} right": losses for name, (_, losses, accuracy) in runs.items()})
+plt.show()
+
+# %% [markdown]
+# To see why, line the lockers up in order and ask for each name in turn. A model that has learned the task puts its
+# weight on the diagonal.
+
+# %% tags=["varies"]
+in_order = ((NAMES + ITEMS) / math.sqrt(2)).expand(16, 16, 64)
+each_question = torch.cat([NAMES[:, None], in_order], dim=1)  # (16, 17, 64)
+for ax, (name, (model, _, _)) in zip(plots.panels(2), runs.items(), strict=True):
+    labels = {"title": f"Weights after 100 steps, {name}", "ylabel": "name asked for", "xlabel": "locker read"}
+    plots.heatmap(model.weights(each_question), limits=(0, 1), ax=ax, **labels)
+plt.show()
+
+# %% [markdown]
+# The unscaled model is sure of itself, and in many rows it is sure of the *wrong* locker. The right one has almost no
+# weight, so almost no gradient says "look here instead". The scaled model started out listening to many lockers at
+# once, and so could hear which of them helped.
+#
+# Is the unscaled model stuck for good? Give it five times as long.
+
+# %% tags=["varies"]
+_, longer, accuracy = train_look_up("unscaled", steps=500)
+training.plot_losses({"scaled, 100 steps": runs["scaled"][1], f"unscaled, 500 steps: {accuracy:.0%} right": longer})
+plt.show()
+
+# %% [markdown]
+# It does learn, only more slowly and less steadily. That is what makes a forgotten scale hard to find: nothing crashes,
+# the loss falls, and the model is just worse than it should be. Try another `seed`: the numbers change, and the scaled
+# model still wins.
+#
+# ## In PyTorch
+#
+# `torch.softmax` is already safe from overflow. It has no temperature, so you divide first. `Categorical`, PyTorch's
+# distribution over a few choices, knows its entropy, and autograd can work out any Jacobian.
+
+# %%
+p = stable_softmax(SCORES)
+by_autograd = torch.autograd.functional.jacobian(lambda scores: torch.softmax(scores, dim=0), SCORES)
+print("softmax agrees: ", torch.allclose(stable_softmax(SCORES, temperature=0.5), torch.softmax(SCORES / 0.5, dim=0)))
+print("entropy agrees: ", torch.allclose(attention_entropy(p), torch.distributions.Categorical(p).entropy()))
+print("Jacobian agrees:", torch.allclose(softmax_jacobian(p), by_autograd, atol=1e-6))
+
+# %% [markdown]
+# ## Questions
+#
+# <details><summary>1. Subtracting the largest score makes large scores safe. Why does it not cure saturation too?</summary>
+#
+# It leaves every gap as it was, and the gaps set the weights. Subtracting fixes the arithmetic and changes no result.
+# Dividing shrinks the gaps, and does change the result.
+#
+# </details>
+#
+# <details><summary>2. If smaller scores are safer, why not divide by d_k and not by its root?</summary>
+#
+# The scores would shrink as d_k grows, and the weights would start out almost flat. The gradient that reaches the
+# queries would be divided by the larger number too. The square root is the divisor that keeps the spread of the scores
+# the same at every key size.
+#
+# </details>
+#
+# <details><summary>3. Under a causal mask, the first token's entropy is always 0. Has it saturated?</summary>
+#
+# No. It can see only one key, so it has no choice to make. A query with n visible keys has an entropy of at most ln n,
+# so judge each row against its own limit.
+#
+# </details>
+#
+# <details><summary>4. Every row and every column of the Jacobian sums to 0. What does each fact mean?</summary>
+#
+# A column is the effect of one score on all the weights. They must still sum to 1, so their changes cancel. A row's sum
+# is the effect on one weight of raising every score alike, and that changes nothing.
+#
+# </details>
+#
+# ## In your own words
+#
+# A friend says: "Without scaling, attention is more confident, so it should learn faster." Explain what really happens
+# as d_k grows, from the scores to the loss curve. Use one thing that you measured above. Three to five sentences are
+# enough.
+
+# %% [markdown] tags=["written"]
+# ### BEGIN SOLUTION
+# Unscaled scores spread out as d_k grows, so softmax is nearly one-hot before any training: at d_k = 1024 the entropy
+# was about 0.1, against 2.4 with scaling. That confidence is in a random key. Every entry of softmax's Jacobian is near
+# 0 for such weights, so most queries get almost no gradient with which to correct their choice, while a few near ties
+# get spikes. The model still learns, but more slowly: after 100 steps it was far behind the scaled one.
+#
+# **Rubric (2 points).**
+# - 1: larger d_k gives larger gaps between scores, which saturate softmax on an arbitrary key.
+# - 1: saturation makes the Jacobian, and so most gradients, small, which slows learning; backed by one
+#   measurement. Not for "gradients explode" alone, or for "it cannot learn at all".
+# ### END SOLUTION
+
+# %% [markdown]
+# ## Further reading
+#
+# - Vaswani and others, [Attention Is All You Need](https://arxiv.org/abs/1706.03762) (2017). Section 3.2.1 gives small
+#   gradients as the reason for scaling.
+# - Zhai and others,
+#   [Stabilizing Transformer Training by Preventing Attention Entropy Collapse](https://arxiv.org/abs/2303.06296)
+#   (2023). Entropy as a warning sign in large models.
+# - PyTorch's documentation of
+#   [`softmax`](https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.softmax.html).
+#
+# **Next:** [05 · Normalization](05_normalization.ipynb)

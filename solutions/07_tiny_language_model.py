@@ -1,18 +1,84 @@
 # %% [markdown]
-# # 07_tiny_language_model
+# # 07 · A tiny language model: how does attention become a writer?
+#
+# A language model has three stages. An **embedding** turns tokens into vectors, a **body** of attention layers lets
+# them read each other, and a **projection** turns each vector into a guess at the next token. Here you join the three,
+# train the result in a few seconds, and let it write.
+#
+# - **You will build** position vectors, a transformer block, the model, its loss, and the rule by which it picks a
+#   token.
+# - **Time** about 60 minutes.
+# - **You need** the causal mask from [notebook 02](02_masking.ipynb), temperature from
+#   [notebook 04](04_softmax_peakiness.ipynb), LayerNorm from [notebook 05](05_normalization.ipynb), and heads and
+#   `nn.Module` from [notebook 06](06_multi_head.ipynb).
+#
+# Every exercise keeps its input's dtype and device (give any tensor that you create `device=x.device`), lets gradients
+# flow, and leaves its inputs unchanged. Stuck? Run `hint(name)`.
 
 # %% tags=["setup"]
 import math
 from collections.abc import Callable
+from pathlib import Path
 
 import matplotlib.pyplot as plt
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from attnlab import check, hint, plots
+from attnlab import check, hint, plots, text, training
 
-Layer = Callable[[Tensor], Tensor]
+Layer = Callable[[Tensor], Tensor]  # anything that you can call on (B, T, C) to get (B, T, C)
+
+# %% [markdown]
+# ## 1. Text as numbers
+#
+# Our tokens are single characters, which keeps the vocabulary small. Its size is called V. The text is Python's own
+# help pages, which are on your computer already. To use another text, in any language, save it as `input.txt` beside
+# this notebook and run the cells from here again. The results quoted below are for the help pages.
+#
+# The last tenth of the text is **held out**: the model never trains on it, so it shows whether the model has learned
+# more than to recite. The model reads at most 32 characters at a time, its **context length**.
+
+# %% tags=["varies"]
+OWN_FILE = Path("input.txt")
+TEXT = (text.read_text(OWN_FILE) if OWN_FILE.exists() else text.default_text())[:2_000_000]  # more than we will read
+VOCABULARY = text.Vocabulary(TEXT)
+CONTEXT = 32
+WINDOW = CONTEXT + 1  # a training example also holds the character that comes next
+TRAINING_IDS, HELD_OUT_IDS = text.split_text(VOCABULARY.encode(TEXT), WINDOW)
+
+print(f"{OWN_FILE if OWN_FILE.exists() else 'The help pages'}: {len(TEXT):,} characters, V = {len(VOCABULARY)}")
+print(repr(TEXT[:12]), "has the ids", TRAINING_IDS[:12].tolist())
+
+# %% [markdown]
+# ## 2. Where am I?
+#
+# Notebook 01 showed that attention has no sense of position: to the word "chased", "cat chased dog" and "dog chased
+# cat" look the same. The cure is to give each position a vector, and add it to the token that stands there.
+#
+# The first transformer made these vectors from waves. Think of a row of clock hands, each slower than the one before.
+# Hand $i$ takes up two columns of the table, and at position $t$ it stands at an angle, in radians, of
+#
+# $$\text{angle} = \frac{t}{10000^{\,2i / C}} \qquad
+# \text{column } 2i = \sin(\text{angle}) \qquad \text{column } 2i + 1 = \cos(\text{angle})$$
+#
+# **Predict.** With C = 4 there are two hands, $i = 0$ and $i = 1$. What are the vectors of positions 0 and 1?
+#
+# <details><summary>Answer</summary>
+#
+# At position 0 both angles are 0, which gives [0, 1, 0, 1]. At position 1 they are 1 and 1/100, which gives
+# [0.84, 0.54, 0.01, 1.00].
+#
+# </details>
+#
+# ### Exercise: `sinusoidal_positions`
+#
+# Make the table of position vectors. `d_model` is a common name for the width C.
+#
+# The check asks for:
+# - a `torch.float32` tensor of shape `(length, d_model)`, on the CPU. `d_model` is always even;
+# - row t for position t, counting from 0;
+# - sines and cosines in alternate columns, as in the formula: columns 2i and 2i + 1 share one angle.
 
 
 # %% tags=["answer"]
@@ -26,6 +92,52 @@ def sinusoidal_positions(length: int, d_model: int) -> Tensor:
     ### END SOLUTION
 
 
+# %%
+waves = sinusoidal_positions(32, 48)
+left, right = plots.panels(2, width=5)
+plots.heatmap(waves, title="Position vectors", ylabel="position", xlabel="feature", ax=left)
+plots.heatmap(torch.inner(waves, waves), title="Their dot products", ylabel="position", xlabel="position", ax=right)
+plt.show()
+
+# %% [markdown]
+# On the left, the first columns change quickly and tell neighbours apart. Later ones change slowly, and the last would
+# need thousands of positions to move. On the right, every diagonal has one colour: the dot product of two positions
+# depends only on the *distance* between them, and is largest when they are close. That gives attention a way to ask for
+# "the token just before me".
+#
+# ## 3. The transformer block
+#
+# The body is a stack of **blocks**, and a block has two steps. In the first, attention moves information *between*
+# tokens. In the second, a **feed-forward** network works on each token *alone*: a linear layer widens it to 4C
+# features, a bend called GELU damps the negative ones, and another linear layer brings it back to C.
+#
+# Each step is **residual**: its result is added to the token, and does not replace it. And each is **pre-norm**: the
+# step reads a normalised copy, while the main line, called the **residual stream**, is left as it is.
+#
+# ```
+# in ──┬───────────────────────(+)──┬─────────────────────────────(+)──> out
+#      │                        │   │                              │
+#      └──> norm1 ──> attend ───┘   └──> norm2 ──> feed_forward ───┘
+# ```
+#
+# **Predict.** Suppose that `attend` and `feed_forward` both return zeros. What does the block return?
+#
+# <details><summary>Answer</summary>
+#
+# Its input, not even normalised. A block only has to learn what to *change*.
+#
+# </details>
+#
+# ### Exercise: `transformer_block`
+#
+# Wire up the diagram. The four parts are given to you, ready to call.
+#
+# The check asks for:
+# - `x` of shape `(B, T, C)`, to the same shape. Each part takes one such tensor and returns one;
+# - two pre-norm residual steps in turn: the second starts from the result of the first;
+# - no other norm, and `x` left unchanged. Beware that `+=` changes a tensor in place.
+
+
 # %% tags=["answer"]
 def transformer_block(x: Tensor, norm1: Layer, attend: Layer, norm2: Layer, feed_forward: Layer) -> Tensor:
     """One pre-norm block on x, (B, T, C): attention, then the feed-forward, each as a residual step."""
@@ -33,6 +145,97 @@ def transformer_block(x: Tensor, norm1: Layer, attend: Layer, norm2: Layer, feed
     x = x + attend(norm1(x))
     return x + feed_forward(norm2(x))
     ### END SOLUTION
+
+
+# %% [markdown]
+# Now give your block real parts. The attention is PyTorch's version of your layer from notebook 06, with 4 heads and a
+# causal mask that we can switch off.
+
+
+# %%
+class SelfAttention(nn.Module):
+    def __init__(self, width: int, causal: bool) -> None:
+        super().__init__()
+        self.heads, self.causal = nn.MultiheadAttention(width, num_heads=4, batch_first=True), causal
+
+    def forward(self, x: Tensor) -> Tensor:
+        future = nn.Transformer.generate_square_subsequent_mask(x.shape[1], device=x.device) if self.causal else None
+        output, weights = self.heads(x, x, x, attn_mask=future, average_attn_weights=False)
+        self.last_weights = weights.detach()  # (B, H, T, T), kept for the pictures
+        return output
+
+
+class Block(nn.Module):
+    def __init__(self, width: int, causal: bool) -> None:
+        super().__init__()
+        self.norm1, self.attend = nn.LayerNorm(width), SelfAttention(width, causal)
+        self.norm2 = nn.LayerNorm(width)
+        self.feed_forward = nn.Sequential(nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return transformer_block(x, self.norm1, self.attend, self.norm2, self.feed_forward)
+
+
+# %% [markdown]
+# What are the additions for? Send 16 random tokens through eight untrained blocks, and measure how alike the tokens are
+# after each. The measure is the **cosine** of the angle between two tokens: near 0 for unrelated vectors, and 1 for
+# vectors that point the same way.
+#
+# **Predict.** We also run the same parts in a plain chain, with no additions. What happens to the tokens?
+#
+# <details><summary>Answer</summary>
+#
+# They all become the same. Attention averages, and an average of averages forgets who was who.
+#
+# </details>
+
+
+# %%
+def likeness_by_depth(residual: bool, seed: int = 0) -> list[float]:
+    torch.manual_seed(seed)
+    stream = [torch.randn(1, 16, 48)]
+    for block in [Block(48, causal=True) for _ in range(8)]:
+        stream.append(block(stream[-1]) if residual else nn.Sequential(*block.children())(stream[-1]))
+    pairs = torch.combinations(torch.arange(16))  # (120, 2)
+    return [F.cosine_similarity(x[0, pairs[:, 0]], x[0, pairs[:, 1]]).mean().item() for x in stream]
+
+
+ax = plots.panels(width=6, height=3)
+ax.plot(likeness_by_depth(residual=True), "o-", label="your block")
+ax.plot(likeness_by_depth(residual=False), "s--", label="no additions")
+ax.set(title="Do the tokens stay distinct?", xlabel="blocks passed", ylabel="mean cosine between tokens")
+ax.legend()
+plt.show()
+
+# %% [markdown]
+# Without the additions, a few blocks are enough to erase the differences between tokens. With them, each token keeps
+# what it was, and only gathers more.
+#
+# ## 4. From ids to logits
+#
+# The model has two tables. Row n of the **token table** is the vector of the token with id n, and row t of the
+# **position table** is the vector of position t. A token's embedding is the sum of its two rows.
+#
+# After the body, the projection gives each position one score for every token of the vocabulary: the dot product of the
+# position's vector with that token's row of a matrix, `w_out`. These raw scores are called **logits**.
+#
+# | stage | result |
+# |---|---|
+# | token ids | `(B, T)` |
+# | embedding | `(B, T, C)` |
+# | body | `(B, T, C)` |
+# | projection | `(B, T, V)` |
+#
+# ### Exercise: `lm_logits`
+#
+# Run the three stages.
+#
+# The check asks for:
+# - integer `token_ids` of shape `(B, T)`, to logits of shape `(B, T, V)` in the tables' dtype;
+# - `token_table` is `(V, C)` and `position_table` is `(max_T, C)`. T may be less than max_T, and positions start at 0;
+# - the two rows added as they are, with no scaling, before `body`, which you call on `(B, T, C)`;
+# - `w_out` is `(V, C)`, in `nn.Linear`'s layout, and there is no bias;
+# - raw logits: no softmax.
 
 
 # %% tags=["answer"]
@@ -45,6 +248,52 @@ def lm_logits(token_ids: Tensor, token_table: Tensor, position_table: Tensor, bo
     ### END SOLUTION
 
 
+# %% [markdown]
+# The model only has to hold the tables and hand them to your function. Its body ends in one last LayerNorm, since
+# nothing else ever normalises the residual stream.
+
+
+# %%
+class TinyModel(nn.Module):
+    def __init__(self, width: int = 48, blocks: int = 1, causal: bool = True) -> None:
+        super().__init__()
+        self.token_table = nn.Parameter(torch.randn(len(VOCABULARY), width))
+        self.register_buffer("position_table", sinusoidal_positions(WINDOW, width))  # kept, but not trained
+        self.body = nn.Sequential(*(Block(width, causal) for _ in range(blocks)), nn.LayerNorm(width))
+        self.w_out = nn.Parameter(0.02 * torch.randn(len(VOCABULARY), width))  # small, so it starts with no opinion
+
+    def forward(self, token_ids: Tensor) -> Tensor:
+        return lm_logits(token_ids, self.token_table, self.position_table, self.body, self.w_out)
+
+
+# %% [markdown]
+# ## 5. The loss
+#
+# Softmax turns a position's logits into a probability for each token. If the token that really comes next was given the
+# probability $p$, the model's **surprise** is $-\ln p$: 0 when it was certain, 0.69 for a half, and large when it had
+# all but ruled that token out. The mean surprise is the **cross-entropy** loss, in nats.
+#
+# The text supplies its own answers, since every position must predict the token *after* it.
+#
+# **Predict.** The text is "cats". How many predictions can be marked, and against what?
+#
+# <details><summary>Answer</summary>
+#
+# Three: "c" against "a", "a" against "t", and "t" against "s". Nothing follows "s", and nothing predicts "c".
+#
+# </details>
+#
+# ### Exercise: `next_token_loss`
+#
+# Compute the loss from the model's logits and the ids that it was given. You may use `F.cross_entropy`. It takes raw
+# logits, `(N, V)`, and the right ids, `(N,)`, and returns their mean surprise.
+#
+# The check asks for:
+# - `logits` of shape `(B, T, V)` and integer `token_ids` of shape `(B, T)`, with T at least 2;
+# - position t's logits marked against token t + 1 of the same example;
+# - the mean over all B × (T - 1) predictions, as a tensor with no dimensions, not a Python float.
+
+
 # %% tags=["answer"]
 def next_token_loss(logits: Tensor, token_ids: Tensor) -> Tensor:
     """The mean cross-entropy, a scalar, of each position's logits, (B, T, V), against the token after it."""
@@ -53,6 +302,138 @@ def next_token_loss(logits: Tensor, token_ids: Tensor) -> Tensor:
     targets = token_ids[:, 1:]  # (B, T-1)
     return F.cross_entropy(guesses.flatten(0, 1), targets.flatten())
     ### END SOLUTION
+
+
+# %% [markdown]
+# ### Myth check: "the projection should end in a softmax"
+#
+# Diagrams of the transformer do show one there. So take a perfect model, with a vocabulary of 100, whose text is token
+# 0 over and over.
+#
+# **Predict.** Its loss should be 0. What is it if the model hands over probabilities in place of logits?
+#
+# <details><summary>Answer</summary>
+#
+# About 3.6, which is not far from blind guessing.
+#
+# </details>
+
+# %%
+PERFECT, ALL_ZEROS = 50.0 * torch.eye(100)[0].expand(1, 8, 100), torch.zeros(1, 8, dtype=torch.long)
+for name, output in {"logits": PERFECT, "probabilities": F.softmax(PERFECT, -1), "no opinion": 0 * PERFECT}.items():
+    print(f"{name:>13}: loss {abs(next_token_loss(output, ALL_ZEROS)):.2f}")
+
+# %% [markdown]
+# **Verdict.** False. The loss applies a softmax of its own, and so will the sampling. Probabilities lie between 0 and
+# 1, so when they are read as logits, no token can lead by more than 1. The model could never sound sure.
+#
+# ## 6. Train it
+#
+# A loss means little until you have something to beat. Blind guessing scores ln V. A better rival is a **bigram**
+# model, which looks only at the current character, and counts what followed it in the training text. To beat it, our
+# model must make use of earlier characters, and only attention can bring those in.
+
+
+# %%
+def bigram_loss(windows: Tensor) -> float:
+    counts = torch.full((len(VOCABULARY), len(VOCABULARY)), 0.1)  # a little for every pair, so that none is impossible
+    counts.index_put_(tuple(TRAINING_IDS.unfold(0, 2, 1).T), torch.tensor(1.0), accumulate=True)
+    return next_token_loss(counts.log_()[windows], windows).item()  # the log of a count serves as a logit
+
+
+def held_out_windows() -> Tensor:
+    every_window = HELD_OUT_IDS.unfold(0, WINDOW, 1)
+    return every_window[torch.linspace(0, len(every_window) - 1, 256).long()]  # evenly spread: (256, WINDOW)
+
+
+@torch.no_grad()
+def held_out_loss(model: TinyModel) -> float:
+    return next_token_loss(model(held_out_windows()), held_out_windows()).item()
+
+
+# %% [markdown]
+# Each training step draws 16 windows from the text. The same ids are both the input and the answers, since your loss
+# does the shifting. The **learning rate**, which sets the size of a step, falls to 0 over the second half.
+
+
+# %%
+def text_batch() -> tuple[Tensor, Tensor]:
+    windows = text.random_windows(TRAINING_IDS, count=16, length=WINDOW)
+    return windows, windows
+
+
+def train_model(
+    width: int = 48, blocks: int = 1, causal: bool = True, steps: int = 600, seed: int = 0
+) -> tuple[TinyModel, list[float]]:
+    torch.manual_seed(seed)
+    model = TinyModel(width, blocks, causal)
+    return model, training.train(model, text_batch, next_token_loss, steps=steps, learning_rate=1e-2, cool_down=True)
+
+
+# %% [markdown]
+# **Predict.** Where does the loss start? Does one block, with a few seconds of training, get below the bigram?
+#
+# <details><summary>Answer</summary>
+#
+# It starts near ln V, as blind guessing does. And yes, it gets well below.
+#
+# </details>
+
+# %% tags=["varies"]
+model, losses = train_model()
+bigram = bigram_loss(held_out_windows())
+
+ax = plots.panels(width=6.4)
+ax.axhline(math.log(len(VOCABULARY)), color=plots.GREY, linestyle=":", label="blind guessing")
+ax.axhline(bigram, color=plots.RED, linestyle="--", label="bigram, held out")
+ax.plot(len(losses), held_out_loss(model), "D", color="black", zorder=3, label="your model, held out")
+training.plot_losses({"your model, training batches": losses}, ylabel="loss (nats)", ax=ax)
+plt.show()
+print(f"Held-out loss: your model {held_out_loss(model):.2f}, the bigram {bigram:.2f}")
+
+# %% [markdown]
+# The curve is noisy, because each step sees different windows. The number to trust is the held-out loss, and it beats
+# the bigram's. So attention is bringing in something useful. Here is where its four heads look, in a piece of held-out
+# text. The sign ␣ is a space.
+
+# %% tags=["varies"]
+piece = HELD_OUT_IDS[:20]
+model(piece[None])
+letters = text.tick_labels(VOCABULARY.decode(piece))
+past = nn.Transformer.generate_square_subsequent_mask(len(piece)) == 0
+for first in (0, 2):
+    for head, ax in enumerate(plots.panels(2, width=4.8, height=3.9), start=first):
+        table = model.body[0].attend.last_weights[0, head]
+        plots.heatmap(table, letters, letters, title=f"Head {head}", mask=past, limits=(0, 1), ax=ax)
+    plt.show()
+
+# %% [markdown]
+# Most of the weight lies on the diagonal or a few steps to its left. The heads have learned to read the last few
+# characters, which say most about how a word goes on. Only your position vectors could have told them which those are.
+#
+# ## 7. Let it write
+#
+# To write, the model predicts one token, draws it at random from its probabilities, appends it, and starts again. This
+# is **sampling**, and it has two dials. The **temperature** divides the logits, as in notebook 04. **Top-k** keeps only
+# the k tokens with the highest logits, and gives all the others a probability of 0.
+#
+# **Predict.** Four tokens have the probabilities 0.4, 0.3, 0.2 and 0.1. What are they with top-k = 2?
+#
+# <details><summary>Answer</summary>
+#
+# 0.57, 0.43, 0 and 0. The two that are left keep their proportions, and must sum to 1.
+#
+# </details>
+#
+# ### Exercise: `next_token_distribution`
+#
+# Turn the model's logits into probabilities for the token that follows the whole input.
+#
+# The check asks for:
+# - `logits` of shape `(B, T, V)`, to probabilities of shape `(B, V)`, from the *last* position of each example;
+# - softmax at the given `temperature`, which is above 0;
+# - when `top_k` is given, exactly 0 for all but each example's `top_k` highest logits, and rows that still sum to 1;
+# - nothing dropped when `top_k` is `None`, or is V or more. Ties are not judged.
 
 
 # %% tags=["answer"]
@@ -65,3 +446,228 @@ def next_token_distribution(logits: Tensor, temperature: float = 1.0, top_k: int
         last = last.masked_fill(last < lowest_kept, -math.inf)
     return last.softmax(dim=-1)
     ### END SOLUTION
+
+
+# %%
+CHOICES = ["mat", "sofa", "floor", "roof", "moon"]
+CHOICE_LOGITS = torch.tensor([[[2.0, 1.5, 1.0, 0.0, -1.0]]])  # made up: (B, T, V) = (1, 1, 5)
+
+
+def draw_choices(temperature: float, top_k: int, ax: plt.Axes) -> None:
+    chances = next_token_distribution(CHOICE_LOGITS, temperature=temperature, top_k=top_k)[0]
+    ax.bar_label(ax.bar(CHOICES, chances.tolist()), fmt="%.2f", fontsize=8)
+    ax.set(title=f"temperature {temperature}, top-k {top_k}", ylabel="probability", ylim=(0, 1.1))
+    ax.set_xlabel("the cat sat on the …")
+
+
+for ax, dials in zip(plots.panels(4, width=2.9, height=2.7), [(1, 5), (0.3, 5), (3, 5), (3, 2)], strict=True):
+    draw_choices(*dials, ax)
+plt.show()
+
+# %% [markdown]
+# A low temperature backs the favourite, and a high one gives even "moon" a fair chance. Top-k cuts off the unlikely
+# tokens at any temperature. Try both dials:
+
+
+# %%
+def draw_dials(temperature: float, top_k: int) -> None:
+    draw_choices(temperature, top_k, plots.panels())
+    plt.show()
+
+
+plots.slider(draw_dials, temperature=[0.1, 0.3, 0.5, 1, 2, 3, 10], top_k=[5, 4, 3, 2, 1])
+
+# %% [markdown]
+# The text that the model is given to continue is the **prompt**. Ours is the start of the training text.
+#
+# **Predict.** With top-k = 1 the model always takes its likeliest character. Does that give the best writing?
+#
+# <details><summary>Answer</summary>
+#
+# No. It soon goes round in a loop. With no randomness, the same context always leads to the same character.
+#
+# </details>
+
+
+# %%
+@torch.no_grad()
+def write(
+    model: TinyModel, prompt: str, length: int = 160, temperature: float = 1.0, top_k: int | None = None, seed: int = 0
+) -> str:
+    torch.manual_seed(seed)
+    ids = VOCABULARY.encode(prompt)
+    for _ in range(length):
+        chances = next_token_distribution(model(ids[None, -CONTEXT:]), temperature=temperature, top_k=top_k)
+        ids = torch.cat([ids, torch.multinomial(chances[0], 1)])
+    return VOCABULARY.decode(ids)
+
+
+# %% tags=["varies"]
+PROMPT = TEXT[:12]
+for dials in ({"top_k": 1}, {"temperature": 0.6}, {"temperature": 1.0}, {"temperature": 2.0}):
+    print(dials, write(model, PROMPT, **dials), sep="\n", end="\n\n")
+
+# %% [markdown]
+# None of it makes sense, but at 0.6 there are real words among the invented ones, and at 2 it falls apart. Add a cell
+# and try a prompt of your own, such as `print(write(model, "The class ", temperature=0.6))`. It may hold only
+# characters that occur in the text.
+#
+# ## 8. Take the mask away
+#
+# ### Myth check: "if a model cheats, its held-out loss will show it"
+#
+# Train the same model again, with no causal mask.
+#
+# **Predict.** What happens to its training loss? And to its loss on text that it has never seen?
+#
+# <details><summary>Answer</summary>
+#
+# Both fall almost to 0.
+#
+# </details>
+
+# %% tags=["varies"]
+cheat, cheat_losses = train_model(causal=False)
+training.plot_losses({"with the mask": losses, "without": cheat_losses}, ylabel="training loss (nats)")
+plt.show()
+print(f"Held-out loss: with the mask {held_out_loss(model):.2f}, without {held_out_loss(cheat):.2f}\n")
+print(write(cheat, PROMPT, temperature=0.6))
+
+# %% [markdown]
+# A wonderful loss, and it writes worse than before. To catch it, show each model 32 held-out characters, and measure
+# its surprise at each position separately. Only at the last position is the answer not part of the input.
+
+
+# %%
+@torch.no_grad()
+def loss_by_position(model: TinyModel) -> list[float]:
+    windows = held_out_windows()
+    logits = model(windows[:, :CONTEXT])
+    chances = [next_token_distribution(logits[:, :end]).gather(1, windows[:, end, None]) for end in range(1, WINDOW)]
+    return [-chance.log().mean().item() for chance in chances]
+
+
+# %% tags=["varies"]
+left, right = plots.panels(2, width=5, height=3.9)
+for name, each, style in (("with the mask", model, "o-"), ("without", cheat, "s--")):
+    by_position = loss_by_position(each)
+    left.plot(by_position, style, markersize=4, label=f"{name}: {by_position[-1]:.2f} at the last position")
+left.set(title="Held-out loss at each position", xlabel="position", ylabel="loss (nats)")
+left.legend()
+
+cheat(piece[None])
+tables = cheat.body[0].attend.last_weights[0]  # (H, T, T)
+head = int(tables.diagonal(offset=1, dim1=1, dim2=2).sum(dim=-1).argmax())  # the one that looks ahead most
+plots.heatmap(tables[head], letters, letters, title=f"Without the mask: head {head}", limits=(0, 1), ax=right)
+plt.show()
+
+# %% [markdown]
+# **Verdict.** False. On the right is the cheat: a stripe one step to the *right* of the diagonal. Each position reads
+# the next character and copies it, and that works on any text, held out or not. At the last position there is nothing
+# to copy, and the model is worse than the honest one. When it writes, the last position is the only one that counts.
+#
+# Held-out text catches a model that memorises. It does not catch one that can see the answer. When a loss looks too
+# good, change a later token and check that no earlier output moves, as in notebook 02.
+#
+# ## 9. Make it bigger
+#
+# Put the mask back, and try two blocks of 64 features, for twice as many steps. This takes about four times as long.
+
+# %% tags=["varies"]
+bigger, _ = train_model(width=64, blocks=2, steps=1200)
+for name, each in (("One block", model), ("Two blocks", bigger)):
+    size = sum(parameter.numel() for parameter in each.parameters())
+    print(f"{name}: {size:,} parameters, held-out loss {held_out_loss(each):.2f}")
+    print(write(each, PROMPT, temperature=0.6), end="\n\n")
+
+# %% [markdown]
+# The loss is lower, and more of the words are real. From here to GPT-2 is mostly more of the same: 12 blocks of 768
+# features, tokens that are pieces of words, and far more text.
+#
+# ## In PyTorch
+#
+# Your block is `nn.TransformerEncoderLayer` with `norm_first=True`. Despite its name, with a causal mask it is the
+# block of a decoder such as GPT. We hand its parts to your function. The token table is usually an `nn.Embedding`, and
+# the projection an `nn.Linear`.
+
+# %%
+torch.manual_seed(0)
+layer = nn.TransformerEncoderLayer(48, 4, 192, dropout=0.0, activation="gelu", batch_first=True, norm_first=True)
+attend = SelfAttention(48, causal=True)
+attend.heads = layer.self_attn
+feed_forward = nn.Sequential(layer.linear1, nn.GELU(), layer.linear2)
+
+tokens = torch.randn(2, 6, 48)
+yours = transformer_block(tokens, layer.norm1, attend, layer.norm2, feed_forward)
+theirs = layer(tokens, src_mask=nn.Transformer.generate_square_subsequent_mask(6))
+print("PyTorch agrees with your block:", torch.allclose(yours, theirs, atol=1e-5))
+
+# %% [markdown]
+# ## Questions
+#
+# <details><summary>1. Which parts of the model let one position affect another?</summary>
+#
+# Only attention. The embedding, the norms, the feed-forward and the projection all work on each position alone.
+#
+# </details>
+#
+# <details><summary>2. You forget the shift, and mark position t against token t. What does the model learn?</summary>
+#
+# To repeat its input, which the residual stream makes easy. The loss falls almost to 0 even with the mask, and the
+# model writes its last character over and over.
+#
+# </details>
+#
+# <details><summary>3. Can a change of temperature change which tokens top-k keeps?</summary>
+#
+# No. Dividing all the logits by one positive number leaves their order as it was.
+#
+# </details>
+#
+# <details><summary>4. The help pages repeat some paragraphs, and we dropped the repeats. Why?</summary>
+#
+# A paragraph could otherwise be in both the training text and the held-out text. A model that had memorised it would
+# look better than it is.
+#
+# </details>
+#
+# <details><summary>5. With V = 50,000 and C = 48, which stage would do the most arithmetic?</summary>
+#
+# The projection, by far. For each token it does C × V = 2.4 million multiplications, against about 12 C² = 28,000 in a
+# block's linear layers. The embedding only looks rows up. The next notebook measures this.
+#
+# </details>
+#
+# ## In your own words
+#
+# A colleague's new character model reaches a held-out loss of 0.05 in a minute, but it writes nonsense. What do you
+# suspect, why did the held-out text not expose it, and how would you test your suspicion? Three to five sentences are
+# enough.
+
+# %% [markdown] tags=["written"]
+# ### BEGIN SOLUTION
+# I suspect that the model can see its answer, most likely because the causal mask is missing, so that each position
+# copies the next token. Held-out text does not expose this, as its answers are in the input too, and copying works on
+# any text. When the model writes, the next token does not exist yet, so it has nothing to copy. I would measure the
+# loss at the last position alone, or change a later token and see whether earlier logits move.
+#
+# **Rubric (2 points).**
+# - 1: names a leak of the answer (no mask, or targets that are not shifted), and says that it works on held-out text
+#   too. Not for "overfitting".
+# - 1: gives a test that would reveal it: the last position's loss, changing a later token, or looking at the weights or
+#   at the targets.
+# ### END SOLUTION
+
+# %% [markdown]
+# ## Further reading
+#
+# - Vaswani and others, [Attention Is All You Need](https://arxiv.org/abs/1706.03762) (2017). Section 3.5 gives the
+#   position vectors.
+# - Xiong and others, [On Layer Normalization in the Transformer Architecture](https://arxiv.org/abs/2002.04745) (2020).
+#   Why the norm goes before each step.
+# - Dong, Cordonnier and Loukas, [Attention is Not All You Need](https://arxiv.org/abs/2103.03404) (2021). How tokens
+#   collapse without the residual additions.
+# - Holtzman and others, [The Curious Case of Neural Text Degeneration](https://arxiv.org/abs/1904.09751) (2019). Why
+#   the likeliest text goes round in loops.
+#
+# **Next:** [08 · The vocabulary bottleneck](08_vocab_bottleneck.ipynb)

@@ -1,0 +1,55 @@
+"""One short training loop for every experiment of the course, and its loss curve."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+
+import torch
+from matplotlib.axes import Axes
+from torch import Tensor, nn
+from tqdm.auto import tqdm
+
+from attnlab import plots
+from attnlab.device import best_device
+
+__all__ = ["plot_losses", "train"]
+
+
+def train(
+    model: nn.Module,
+    make_batch: Callable[[], tuple[Tensor, Tensor]],
+    loss_fn: Callable[[Tensor, Tensor], Tensor],
+    *,
+    steps: int,
+    learning_rate: float,
+    cool_down: bool = False,
+    label: str = "training",
+) -> list[float]:
+    """Train on a GPU if there is one, leave the model on the CPU, and return each step's loss."""
+    device = best_device()
+    optimizer = torch.optim.AdamW(model.to(device).train().parameters(), lr=learning_rate)
+    losses = []
+    try:
+        for step in (bar := tqdm(range(steps), desc=label)):
+            if cool_down:  # over the second half, the learning rate falls to 0
+                optimizer.param_groups[0]["lr"] = learning_rate * min(1, 2 * (1 - step / steps))
+            inputs, targets = make_batch()
+            loss = loss_fn(model(inputs.to(device)), targets.to(device))
+            losses.append(loss.item())
+            if not math.isfinite(losses[-1]):
+                raise ValueError(f"The loss is {losses[-1]} at step {step}. Do all your checks pass?")
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+            bar.set_postfix(loss=f"{losses[-1]:.3f}", refresh=False)
+    finally:
+        model.cpu().eval()
+    return losses
+
+
+def plot_losses(curves: Mapping[str, Sequence[float]], *, ylabel: str = "loss", ax: Axes | None = None) -> None:
+    """One loss curve for each run. The runs differ in dashes as well as in colour."""
+    ax = ax or plots.panels(width=6)
+    for index, (name, losses) in enumerate(curves.items()):
+        ax.plot(losses, label=name, linewidth=1.2, linestyle=("-", "--", "-.")[index % 3])
+    ax.set(xlabel="training step", ylabel=ylabel)
+    ax.legend()
