@@ -1,0 +1,50 @@
+"""Notebook 00: the practice exercise, the warm-up's numbers, and the map of the course."""
+
+import re
+
+import pytest
+import torch
+
+from attngrade.authoring.lessons import code_cells, lesson_paths
+from attnlab import CheckFailed, check
+from support import SOLUTIONS, lesson, lesson_path
+
+start = lesson("00")
+
+
+def row_means_tagged(tag):
+    (cell,) = (cell for cell in code_cells(lesson_path("00")) if tag in cell.tags)
+    namespace = {"Tensor": torch.Tensor}
+    exec(cell.source, namespace)
+    return namespace["row_means"]
+
+
+def test_the_reference_gives_the_means_that_the_task_promises():
+    rows = torch.tensor([[1.0, 2, 3], [10, 20, 30]])
+    row_means = row_means_tagged("reference")
+    assert row_means(rows).tolist() == [2, 20]
+    assert row_means(torch.stack([rows, -rows])).tolist() == [[2, 20], [-2, -20]]
+
+
+def test_the_deliberate_mistake_fails_its_check_and_the_mended_one_passes(capsys):
+    with pytest.raises(CheckFailed, match="column"):
+        check(row_means_tagged("practice"))
+    check(row_means_tagged("reference"))
+    assert "✓" in capsys.readouterr().out
+
+
+def test_the_numbers_that_the_prose_points_at():
+    assert start.SENTENCE[2, 1] == 21
+    assert start.SENTENCE[start.WORDS.index("cat")].tolist() == [10, 11, 12]
+    assert (start.COUNTS @ start.FACTS)[1, 0] == 11
+
+
+def test_transpose_keeps_a_token_in_one_column_and_view_mixes_three():
+    token_of = start.SENTENCE // 10
+    assert {len(column.unique()) for column in token_of.transpose(0, 1).unbind(1)} == {1}
+    assert {len(column.unique()) for column in token_of.view(3, 6).unbind(1)} == {3}
+
+
+def test_the_map_links_to_every_notebook_in_order():
+    linked = re.findall(r"^# \| \[.*?\]\((\w+)\.ipynb\)", lesson_path("00").read_text(encoding="utf-8"), re.MULTILINE)
+    assert linked == [path.stem for path in lesson_paths(SOLUTIONS)]
