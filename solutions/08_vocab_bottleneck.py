@@ -1,21 +1,235 @@
 # %% [markdown]
-# # 08_vocab_bottleneck
+# # 08 · The vocabulary bottleneck: where does the time go?
+#
+# Attention has a name for being the costly part of a language model. Yet the model's last step, which gives a score to
+# every token of its vocabulary, can cost more than all its attention layers together. When? You will find out with a
+# stopwatch, and your first measurement will be wrong.
+#
+# - **You will build** a timer that is right on a GPU, a count of the arithmetic, and a loss that saves memory.
+# - **Time** about 60 minutes.
+# - **You need** the parts of a language model, from [notebook 07](07_tiny_language_model.ipynb). You do not need a GPU.
+#
+# An exercise on tensors keeps its input's dtype and device (give any tensor that you create `device=x.device`), lets
+# gradients flow, and leaves its inputs unchanged. No check depends on the speed of your machine. Stuck? Run
+# `hint(name)`.
 
 # %% tags=["setup"]
 import math
 import statistics
+import time
 from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 
 import matplotlib.pyplot as plt
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from attnlab import check, hint, plots
+from attnlab import check, hint, plots, timing
+from attnlab.device import best_device, device_name, event_seconds, synchronize
+
+# %% [markdown]
+# ## 1. Three stages and a stopwatch
+#
+# A model's **vocabulary** is its list of V tokens. Yours in notebook 07 had about a hundred characters; GPT-2 has
+# 50,257 pieces of words, and some recent models have 256,000. We time three stages of a model:
+#
+# | stage | what it does | result |
+# |---|---|---|
+# | embedding | looks each token up in a `(V, C)` table | `(B, T, C)` |
+# | attention | one causal multi-head layer | `(B, T, C)` |
+# | projection | multiplies by a `(V, C)` matrix, to make the logits | `(B, T, V)` |
+#
+# The lab runs on your GPU if you have one, at a size that fits its free memory. If not, sections 1 and 2 use a
+# **stand-in**. It is no GPU: it does real arithmetic on your CPU, and imitates the one habit of a GPU that matters
+# here. Either way, `gpu.launch(work)` runs a piece of work on it. Beside your results you will see recordings from a
+# real data-centre GPU, an NVIDIA H100.
+
+# %% tags=["varies"]
+device = best_device()
+gpu = timing.gpu_or_stand_in(device)
+shape = timing.choose_shape(device)
+
+print(f"Yours:    {gpu.name}, with B = {shape.batch}, T = {shape.length}, C = {shape.d_model}")
+print(f"Recorded: {timing.H100}")
+
+# %% [markdown]
+# Here is the obvious way to time something: read a clock, do it, and read the clock again. First a dry run, which
+# fetches one number from each stage to make sure that it works. We will come back to its times.
+
+
+# %% tags=["varies"]
+def stopwatch_ms(fn: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    fn()
+    return 1000 * (time.perf_counter() - start)
+
+
+def fetch_one_number(stage: Callable[[], Tensor]) -> float:
+    return gpu.launch(stage)[0, 0, 0].item()
+
+
+work = timing.stages(shape, 64_000, device)  # for each stage, a function that runs it on random data
+dry_run = {name: [stopwatch_ms(partial(fetch_one_number, work[name])) for _ in range(3)] for name in work}
+print("These stages run:", ", ".join(dry_run))
+
+# %% [markdown]
+# **Predict.** We make the vocabulary 64 times as large. How much longer does the projection take?
+#
+# <details><summary>Answer</summary>
+#
+# It has 64 times as many logits to compute, so it should take about 64 times as long. Now see what the stopwatch says.
+#
+# </details>
+
+# %% tags=["varies"]
+FEW_VOCABS = [1000, 4000, 16_000, 64_000]
+
+projections = [timing.stages(shape, vocab, device)["projection"] for vocab in FEW_VOCABS]
+readings = []
+for vocab, projection in zip(FEW_VOCABS, projections, strict=True):
+    fetch_one_number(projection)  # a dry run at this size, too
+    readings.append(statistics.median(stopwatch_ms(partial(gpu.launch, projection)) for _ in range(5)))
+    print(f"V = {vocab:6,}: {readings[-1]:.3f} ms")
+
+# %% [markdown]
+# Sixty-four times the work, in nothing like 64 times the time. Either large vocabularies are free, or we did not
+# measure what we think we did.
+#
+# ## 2. Find the missing time
+#
+# **Predict.** We time two lines. The first runs the large projection. The second only reads one number of its result,
+# with `.item()`. Which line takes longer?
+#
+# <details><summary>Answer</summary>
+#
+# The second, by far.
+#
+# </details>
+
+
+# %% tags=["varies"]
+def two_lines_ms(stage: Callable[[], Tensor]) -> list[float]:
+    fetch_one_number(stage)
+    start = time.perf_counter()
+    logits = gpu.launch(stage)
+    between = time.perf_counter()
+    logits[0, 0, 0].item()
+    return [1000 * (between - start), 1000 * (time.perf_counter() - between)]
+
+
+def draw_bars(labels: list[str], panels: dict[str, list[float]], xlabel: str) -> None:
+    """One panel of times, in milliseconds, for each machine."""
+    for ax, (title, times) in zip(plots.panels(len(panels), height=3), panels.items(), strict=True):
+        ax.bar_label(ax.bar(labels, times), fmt="%.2f")
+        ax.set(title=title, xlabel=xlabel, ylabel="time (ms)", ymargin=0.15)
+        ax.autoscale()
+    plt.show()
+
+
+TRAPS = {row["what"]: row["ms"] for row in timing.recording("timing_traps")}
+RECORDED = "H100, recorded (PyTorch 2.11)"
+
+recorded = [TRAPS["projection, unsynchronized"], TRAPS["the .item() on the next line"]]
+panels = {gpu.name: two_lines_ms(work["projection"]), RECORDED: recorded}
+draw_bars(["the projection", ".item()"], panels, "line of code, timed once")
+
+# %% [markdown]
+# A GPU is **asynchronous**: it works apart from Python. A line such as `F.linear(x, w)` only puts a job in the GPU's
+# **queue**, and returns at once. That is called **launching** it. Python waits only when it needs an actual number, as
+# in `.item()`, `print` or `.cpu()`.
+#
+# ```text
+# Python   | launch | .item() ... waiting ................ | next line
+# GPU               | computing the projection ........... |
+#          ^        ^
+#          our stopwatch measured only this
+# ```
+#
+# So the time lands on an innocent line, and many people have tried to speed up a `print`. The stand-in has the same
+# habit, because it queues its jobs for a second thread.
+#
+# To **synchronise** is to wait until the queue is empty. Here that is `gpu.synchronize()`; in your own code it is
+# `torch.cuda.synchronize()`, or `torch.mps.synchronize()` on a Mac.
+#
+# ### Myth check: "average over many calls, and you need not synchronise"
+#
+# **Predict.** We launch a small projection many times in a loop, and divide the loop's time by the number of calls.
+# Does the mean come out right?
+#
+# <details><summary>Answer</summary>
+#
+# No. It is far too low until the queue is full, and then it depends on the length of the loop.
+#
+# </details>
+
+
+# %% tags=["varies"]
+def loop_mean_ms(stage: Callable[[], Tensor], calls: int) -> float:
+    gpu.synchronize()  # let the previous experiment finish
+    return sum(stopwatch_ms(partial(gpu.launch, stage)) for _ in range(calls)) / calls
+
+
+small = projections[0]
+your_means = {calls: loop_mean_ms(small, calls) for calls in (10, 100, 300, 1000)}
+recorded_means = {n: TRAPS[f"vocab 16384, mean of {n} unsynchronized calls"] for n in (10, 100, 1000, 5000)}
+gpu.synchronize()
+your_truth = 1000 * statistics.median(timing.benchmark(small, device))  # by PyTorch's own timer
+
+results = {gpu.name: (your_means, your_truth), RECORDED: (recorded_means, TRAPS["vocab 16384, synchronized"])}
+for ax, (title, (means, truth)) in zip(plots.panels(2, height=3), results.items(), strict=True):
+    ax.bar_label(ax.bar([f"{calls:,}" for calls in means], means.values()), fmt="%.2f")
+    ax.axhline(truth, color=plots.RED, linestyle="--", label=f"the true time: {truth:.2f}")
+    ax.set(title=title, xlabel="calls in the loop", ylabel="mean time of a call (ms)")
+    ax.set_ylim(0, 1.3 * max(truth, *means.values()))
+    ax.legend(loc="upper left")
+plt.show()
+
+# %% [markdown]
+# **Verdict.** False. On the H100, a mean of 1,000 calls was a hundred times too low. A queue has a limited length (128
+# jobs, for the stand-in), and once it is full each launch must wait for room. So a long loop creeps towards the truth,
+# and gives a wrong number that looks plausible.
+#
+# ### The first call is different
+#
+# Now look at the dry run. It fetched a number each time, so its stopwatch did wait for the work.
+
+# %% tags=["varies"]
+recorded = [TRAPS[f"{call} projection, synchronized"] for call in ("first", "second", "third")]
+panels = {f"Attention: {gpu.name}": dry_run["attention"], f"Projection: {RECORDED}": recorded}
+draw_bars(["first", "second", "third"], panels, "call")
+
+# %% [markdown]
+# A first call also pays for loading code and reserving memory: on the H100 it took 15 times as long as the next. (On a
+# CPU the gap is smaller, and it goes if you run the dry run again.) So we **warm up**, with a few calls that do not
+# count.
+#
+# Later calls can be unlucky too, when another program takes its turn. The times 2, 2, 2, 2 and 52 have a mean of 12,
+# which describes none of them. Their **median**, the middle value once they are sorted, is 2.
+#
+# ### Exercise: `time_call`
+#
+# Write a timer that falls into none of these traps. `fn()` launches some work on an asynchronous device,
+# `synchronize()` waits until that device is idle, and `clock()` gives the time in seconds.
+#
+# The check asks for:
+# - the seconds that one `fn()` takes to **finish**, as a Python `float`;
+# - first `warmup` calls that do not count, and then `repeats` calls that are each timed alone: exactly
+#   `warmup + repeats` calls of `fn` in all. `warmup` may be 0;
+# - every timed call starts on an idle device, with no earlier work left in the queue;
+# - the median of the timed calls. For an even count, either middle value or their mean will do;
+# - only the `synchronize` and `clock` that you are given. The check passes you a simulated device with its own clock.
 
 
 # %% tags=["answer"]
-def time_call(fn: Callable[[], object], synchronize: Callable[[], None], clock: Callable[[], float], warmup: int = 3, repeats: int = 10) -> float:
+def time_call(
+    fn: Callable[[], object],
+    synchronize: Callable[[], None],
+    clock: Callable[[], float],
+    warmup: int = 3,
+    repeats: int = 10,
+) -> float:
     """The seconds that one fn() takes to finish on an asynchronous device: a median, after warming up."""
     ### BEGIN SOLUTION
     for _ in range(warmup):
@@ -31,6 +245,143 @@ def time_call(fn: Callable[[], object], synchronize: Callable[[], None], clock: 
     ### END SOLUTION
 
 
+# %% [markdown]
+# Repeat the first experiment with your timer. On the right is the same comparison on the H100, with attention added.
+
+
+# %% tags=["varies"]
+def launch_and_time_ms(stage: Callable[[], Tensor]) -> float:
+    return 1000 * time_call(partial(gpu.launch, stage), gpu.synchronize, time.perf_counter, warmup=1, repeats=5)
+
+
+def recorded_sweep(dtype: str = "float32", size: str = "gpt2") -> list[dict]:
+    return timing.recording("vocab_sweep", shape=size, dtype=dtype)
+
+
+true_times = [launch_and_time_ms(projection) for projection in projections]
+
+left, right = plots.panels(2, width=5.2, height=4)
+left.loglog(FEW_VOCABS, true_times, "o-", color=plots.RED, label="projection, your time_call")
+left.loglog(FEW_VOCABS, readings, "o:", color=plots.RED, fillstyle="none", label="projection, stopwatch")
+for name, colour, marker in [("projection", plots.RED, "o"), ("attention", plots.BLUE, "s")]:
+    style = {"color": colour, "marker": marker, "markersize": 4}
+    right.loglog(*timing.curve(recorded_sweep(), name), **style, label=f"{name}, synchronised")
+    unsynchronised = timing.curve(recorded_sweep(), name, "unsynchronized")
+    right.loglog(*unsynchronised, ":", **style, fillstyle="none", label=f"{name}, stopwatch")
+for ax, title in [(left, gpu.name), (right, f"{RECORDED}, median of 30")]:
+    ax.set(title=title, xlabel="vocabulary size V", ylabel="time (ms)")
+    ax.legend(fontsize=8, loc="upper left")
+plt.show()
+
+# %% [markdown]
+# The stopwatch is not merely too low: it **ranks the stages backwards**. At the H100's largest vocabulary it reads 0.33
+# ms for attention and 0.09 ms for the projection, where the truth is 1.1 ms and 33 ms. Attention is many small launches
+# and the projection is one large one, and launches are all that the stopwatch saw.
+#
+# A second opinion is always welcome. An NVIDIA GPU can put markers, called **CUDA events**, in its own queue, and
+# report the time between them. That needs no clock of Python's.
+
+# %% tags=["varies"]
+events, clocked = TRAPS["projection, CUDA events"], TRAPS["third projection, synchronized"]
+print(f"{RECORDED}: CUDA events {events:.1f} ms, synchronised clock {clocked:.1f} ms")
+if device.type == "cuda":
+    clocked, events = launch_and_time_ms(work["projection"]), 1000 * event_seconds(work["projection"])
+    print(f"{gpu.name}: CUDA events {events:.1f} ms, your time_call {clocked:.1f} ms")
+
+# %% [markdown]
+# ## 3. Sweep the vocabulary
+#
+# The stand-in has done its job. From here on we measure your real device, CPU or GPU, with your `time_call`. A
+# **sweep** repeats a measurement at many sizes: here V doubles from 1,000 to 256,000. We time one attention layer, and
+# multiply by 12 for a model with twelve.
+#
+# **Predict.** Which of the three stages slow down as V grows? Two of them use a `(V, C)` matrix.
+#
+# <details><summary>Answer</summary>
+#
+# Only the projection. The embedding reads one row for each token, however long its table is. Attention never meets V.
+#
+# </details>
+
+
+# %% tags=["varies"]
+def your_timer(fn: Callable[[], object]) -> float:
+    return time_call(fn, partial(synchronize, device), time.perf_counter, warmup=1, repeats=5)
+
+
+work = projections = projection = small = None  # give their memory back
+sweep = timing.sweep(shape, device, torch.float32, your_timer)
+
+
+def draw_sweeps(layers: int) -> None:
+    left, right = plots.panels(2, width=5.2, height=4)
+    timing.plot_sweep(sweep, f"Your {device_name(device)}, median of 5", layers=layers, ax=left)
+    timing.plot_sweep(recorded_sweep(), f"{RECORDED}, median of 30", layers=layers, ax=right)
+    plt.show()
+
+
+draw_sweeps(layers=12)
+
+# %% [markdown]
+# Both axes are logarithmic, so a time that is proportional to $V^p$ is a straight line of **slope** $p$. A slope of 0
+# means that V does not matter; a slope of 1 means that twice the vocabulary takes twice the time. We fit the slopes.
+
+# %% tags=["varies"]
+print("slope of      yours   H100")
+for name in ("embedding", "attention", "projection"):
+    yours, theirs = (timing.slope(*timing.curve(rows, name)) for rows in (sweep, recorded_sweep()))
+    print(f"{name:12} {yours:z6.2f} {theirs:z6.2f}")
+
+# %% [markdown]
+# Attention ignores the vocabulary, and the projection is linear in it. A rising line must cross a level one, and the V
+# where it does is the **crossover**. Beyond it, the projection costs more than all the attention. See how the number of
+# layers moves it.
+
+# %%
+plots.slider(draw_sweeps, layers=[1, 2, 4, 8, 12, 24])
+
+# %% [markdown]
+# ## 4. Count the arithmetic
+#
+# Could you have found the crossover without a clock? A **FLOP** is one floating-point operation, and nearly all of a
+# model's are in matrix products. Each entry of a product is a dot product, and each term of that costs one
+# multiplication and one addition: 2 FLOPs.
+#
+# **Predict.** How many FLOPs does it take to multiply a `(2, 3)` matrix by a `(3, 5)` matrix?
+#
+# <details><summary>Answer</summary>
+#
+# 60. The result has 2 × 5 entries, each is a sum of 3 terms, and each term costs 2.
+#
+# </details>
+
+# %%
+from torch.utils.flop_counter import FlopCounterMode
+
+
+def counted_flops(fn: Callable[[], object]) -> int:
+    """PyTorch's own count of the matrix products in fn."""
+    with FlopCounterMode(display=False) as counter:
+        fn()
+    return counter.get_total_flops()
+
+
+counted_flops(lambda: torch.ones(2, 3) @ torch.ones(3, 5))
+
+# %% [markdown]
+# ### Exercise: `attention_flops`
+#
+# Count the FLOPs of one multi-head self-attention layer, on `batch` examples of `length` tokens with `d_model` features
+# (B, T and C). The heads share the features out between them, so their number makes no difference.
+#
+# The check asks for:
+# - the four projections (query, key, value and output), each from C features to C;
+# - the two products that involve a T×T matrix: making the scores, and mixing the values;
+# - 2 FLOPs for each multiply-add, with no saving for the causal mask;
+# - nothing for biases, scaling, masking or softmax;
+# - a Python `int`.
+
+
 # %% tags=["answer"]
 def attention_flops(batch: int, length: int, d_model: int) -> int:
     """The FLOPs of one attention layer: its four projections and its two T×T products."""
@@ -41,6 +392,17 @@ def attention_flops(batch: int, length: int, d_model: int) -> int:
     ### END SOLUTION
 
 
+# %% [markdown]
+# ### Exercise: `projection_flops`
+#
+# Count the FLOPs of the last stage, which turns each token's `d_model` features into `vocab` logits.
+#
+# The check asks for:
+# - every position of every example, not only the last position;
+# - 2 FLOPs for each multiply-add, and no bias;
+# - a Python `int`.
+
+
 # %% tags=["answer"]
 def projection_flops(batch: int, length: int, d_model: int, vocab: int) -> int:
     """The FLOPs of projecting the hidden state to the vocabulary, at every position."""
@@ -49,12 +411,204 @@ def projection_flops(batch: int, length: int, d_model: int, vocab: int) -> int:
     ### END SOLUTION
 
 
+# %% [markdown]
+# ### Exercise: `crossover_vocab`
+#
+# At what vocabulary size does the projection cost as many FLOPs as `layers` attention layers? Try it on paper: a good
+# deal cancels, which is why there is no `batch` among the arguments.
+#
+# The check asks for:
+# - attention and projection counted as above, and no feed-forward;
+# - a Python `int`, or a `float` that equals it.
+
+
 # %% tags=["answer"]
 def crossover_vocab(length: int, d_model: int, layers: int) -> int:
     """The vocabulary size at which the projection costs as many FLOPs as `layers` attention layers."""
     ### BEGIN SOLUTION
     return layers * (4 * d_model + 2 * length)
     ### END SOLUTION
+
+
+# %% [markdown]
+# **Predict.** Will the measured crossover be at the counted one, below it, or above it?
+#
+# <details><summary>Answer</summary>
+#
+# Above it, on most machines. The count leaves out some of attention's work, and none of the projection's.
+#
+# </details>
+
+# %% tags=["varies"]
+sweeps = {"yours, float32": sweep, "H100, float32": recorded_sweep()}
+print("crossover        layers   counted   measured")
+for name, rows in sweeps.items():
+    for layers in (1, 12):
+        counted = crossover_vocab(rows[0]["length"], rows[0]["d_model"], layers)
+        print(f"{name:16} {layers:6} {counted:9,.0f}   {timing.crossing_text(rows, layers)}")
+
+# %% [markdown]
+# Counting gives the right order of magnitude, but on the H100 it is out by a factor of two. It assumes that every FLOP
+# takes the same time. Divide your counts by the measured times to see whether that is so.
+
+
+# %% tags=["varies"]
+def flops_per_second(rows: list[dict]) -> tuple[float, float]:
+    """For attention and for the projection, each at its median over the sweep."""
+    sizes = rows[0]["batch"], rows[0]["length"], rows[0]["d_model"]
+    attention = [attention_flops(*sizes) / ms for ms in timing.curve(rows, "attention")[1]]
+    projection = [projection_flops(*sizes, v) / ms for v, ms in zip(*timing.curve(rows, "projection"), strict=True)]
+    return 1000 * statistics.median(attention), 1000 * statistics.median(projection)
+
+
+print("billion FLOPs a second   attention   projection")
+for name, rows in sweeps.items():
+    print("{:24} {:9,.0f} {:12,.0f}".format(name, *(rate / 1e9 for rate in flops_per_second(rows))))
+
+# %% [markdown]
+# The projection is one large matrix product, which is what hardware does best. Attention also masks, takes a softmax,
+# moves its T×T matrices to and from memory, and launches each of these steps. All that takes time and counts for no
+# FLOPs, so the projection has to grow further before it catches up.
+#
+# ### Myth check: "with a large vocabulary, the projection is always the bottleneck"
+#
+# So far we have left out the feed-forward of each block. It is two more projections, from C features to 4C and back,
+# so your `projection_flops` can count it.
+#
+# **Predict.** GPT-2 small has 12 layers, C = 768, T = 1,024 and V = 50,257. Which costs it most: attention, the
+# feed-forward or the projection?
+#
+# <details><summary>Answer</summary>
+#
+# The feed-forward.
+#
+# </details>
+
+
+# %%
+def model_flops(length: int, d_model: int, layers: int, vocab: int) -> dict[str, int]:
+    return {
+        "attention": layers * attention_flops(1, length, d_model),
+        "feed-forward": layers * 2 * projection_flops(1, length, d_model, 4 * d_model),
+        "projection": projection_flops(1, length, d_model, vocab),
+    }
+
+
+per_token = model_flops(1024, 768, 12, vocab=1)  # the projection's cost for each token of the vocabulary
+blocks = per_token["attention"] + per_token["feed-forward"]
+print(f"GPT-2 small's crossover, against attention alone:   {crossover_vocab(1024, 768, 12):7,.0f}")
+print(f"GPT-2 small's crossover, with the feed-forward too: {blocks / per_token['projection']:7,.0f}")
+
+# %%
+MODELS = {  # T, C, layers, V
+    "GPT-2 small": (1024, 768, 12, 50_257),
+    "GPT-2 small, V = 256,000": (1024, 768, 12, 256_000),
+    "GPT-3": (2048, 12_288, 96, 50_257),
+    "GPT-3, V = 256,000": (2048, 12_288, 96, 256_000),
+}
+
+costs = [model_flops(*sizes) for sizes in MODELS.values()]
+ax, start = plots.panels(width=8, height=3), torch.zeros(len(MODELS))
+for part, colour in [("attention", plots.BLUE), ("feed-forward", plots.GREY), ("projection", plots.RED)]:
+    shares = torch.tensor([100 * cost[part] / sum(cost.values()) for cost in costs])
+    bars = ax.barh(list(MODELS), shares, left=start, color=colour, label=part)
+    ax.bar_label(bars, [f"{share:.0f}%" if share > 5 else "" for share in shares], label_type="center", color="white")
+    start = start + shares
+ax.set(title="Where a model's FLOPs go", xlabel="share of the FLOPs (%)", xlim=(0, 100))
+ax.invert_yaxis()
+ax.figure.legend(loc="outside lower center", ncols=3)
+plt.show()
+
+# %% [markdown]
+# **Verdict.** Only in a small model. There is one projection however many layers there are, and the layers' cost grows
+# faster with C than its cost does. A large vocabulary takes over GPT-2 small, and is a sliver of GPT-3.
+#
+# ## 5. What a count cannot tell you
+#
+# GPUs have special circuits for matrix products in **half precision**: 16-bit numbers, `float16` or `bfloat16`, in
+# place of `float32`. The count of FLOPs is the same.
+#
+# **Predict.** In half precision, does the measured crossover move?
+#
+# <details><summary>Answer</summary>
+#
+# It moves up, a long way. The projection is nothing but a matrix product, so it gains much more than attention does.
+#
+# </details>
+
+# %% tags=["varies"]
+halves = {RECORDED: recorded_sweep("bfloat16"), f"{RECORDED}, toy sizes": recorded_sweep("bfloat16", "toy")}
+if device.type != "cpu":  # many CPUs have no such circuits
+    halves[f"Your {device_name(device)}"] = timing.sweep(shape, device, torch.float16, your_timer)
+
+for ax, (name, rows) in zip(plots.panels(len(halves), width=5.2, height=4), halves.items(), strict=True):
+    timing.plot_sweep(rows, name, ax=ax)
+    counted = crossover_vocab(rows[0]["length"], rows[0]["d_model"], 1)
+    print(f"{name}: one layer's crossover is counted at {counted:,.0f}, measured {timing.crossing_text(rows)}")
+plt.show()
+
+# %% [markdown]
+# The first panel's crossover is eleven times the counted one. The second panel is a warning: at **toy sizes** an H100
+# spends its time on launches, and the projection never overtakes attention. Measure at the sizes that you care about.
+#
+# And what is that spike in the first panel? It is at GPT-2's own vocabulary, 50,257.
+#
+# **Predict.** We **pad** that vocabulary with 47 tokens that are never used, to make 50,304. That is more work. How
+# much slower is the projection?
+#
+# <details><summary>Answer</summary>
+#
+# On the H100, in half precision, it is nearly seven times *faster*.
+#
+# </details>
+
+# %% tags=["varies"]
+ODD_AND_PADDED = [50_257, 50_304]
+
+dtype = torch.float32 if device.type == "cpu" else torch.float16
+padding = {
+    f"Your {device_name(device)}": timing.sweep(shape, device, dtype, your_timer, ODD_AND_PADDED),
+    "H100, recorded": recorded_sweep("bfloat16"),
+}
+panels = {}
+for name, rows in padding.items():
+    times = dict(zip(*timing.curve(rows, "projection"), strict=True))
+    panels[f"{name}, {rows[0]['dtype']}"] = [times.get(vocab, math.nan) for vocab in ODD_AND_PADDED]
+draw_bars(["50,257", "50,304"], panels, "vocabulary size V of the projection")
+
+# %% [markdown]
+# A GPU's fastest routines need rows that start at evenly spaced places in memory, which in half precision means sizes
+# that are multiples of 8. 50,304 is 786 × 64, while 50,257 is odd and gets a slower routine. A CPU hardly cares, and
+# nor did the H100 in `float32`. No count of FLOPs would have told you this.
+#
+# ## 6. The logits fill the memory, too
+#
+# Training needs logits at every position. Put the N = B × T positions in rows, and they are an `(N, V)` tensor. With
+# 8,192 rows, V = 128,256 and 2 bytes a number, that is 2 GB, all to compute one number: the loss.
+#
+# But each row's loss needs only that row's logits. So you can take the rows a **chunk** at a time.
+#
+# **Predict.** "the cat sat on the" has five losses: 1, 1, 1, 1 and 6. In chunks of four rows, the chunks' means are 1
+# and 6. What is the mean loss?
+#
+# <details><summary>Answer</summary>
+#
+# 2, and not 3.5. Every row counts the same, whichever chunk it is in.
+#
+# </details>
+#
+# ### Exercise: `chunked_cross_entropy`
+#
+# Compute the mean loss without ever making all the logits at once.
+#
+# The check asks for:
+# - `hidden` of shape `(N, C)`, the projection's matrix `w_out` of shape `(V, C)` with no bias, and `targets`, the right
+#   token id for each row, of shape `(N,)`. They are already lined up: there is nothing to shift;
+# - the mean cross-entropy over all N rows, as a tensor with no dimensions, whose gradient reaches `hidden` and `w_out`;
+# - no single tensor that holds more than `chunk_size` rows of logits;
+# - any `chunk_size` from 1 upwards: it need not divide N, and may be larger than N.
+#
+# You may use `F.cross_entropy`.
 
 
 # %% tags=["answer"]
@@ -68,3 +622,159 @@ def chunked_cross_entropy(hidden: Tensor, w_out: Tensor, targets: Tensor, chunk_
         losses.append(F.cross_entropy(logits, targets[rows], reduction="sum"))
     return torch.stack(losses).sum() / len(hidden)
     ### END SOLUTION
+
+
+# %% [markdown]
+# We measure **peak memory**: the most that new tensors hold at any one moment, in MiB (a MiB is about a million bytes).
+#
+# **Predict.** We use 16 chunks. Does the peak fall to about a sixteenth? Does it still, with a backward pass?
+#
+# <details><summary>Answer</summary>
+#
+# Without a backward pass, yes. With one, no: PyTorch keeps a tensor as large as each chunk's logits until the
+# gradients have been computed, so all sixteen are alive at once.
+#
+# </details>
+#
+# The third method below wraps your function in `checkpoint`, which tells PyTorch to keep nothing from a call, and to
+# compute it again when the backward pass gets there.
+
+# %%
+from torch.utils.checkpoint import checkpoint
+
+
+def loss_methods(hidden: Tensor, w_out: Tensor, targets: Tensor) -> dict[str, Callable[[], Tensor]]:
+    size = len(hidden) // 16
+    forgetful = partial(checkpoint, chunked_cross_entropy, use_reentrant=False)
+    equal_parts = list(zip(hidden.chunk(16), targets.chunk(16), strict=True))
+    return {
+        "whole": lambda: F.cross_entropy(F.linear(hidden, w_out), targets),
+        "chunked": lambda: chunked_cross_entropy(hidden, w_out, targets, size),
+        "chunked_recomputed": lambda: sum(forgetful(h, w_out, t, size) for h, t in equal_parts) / 16,
+    }
+
+
+def loss_peaks_mib(device: torch.device, backward: bool, rows: int = 512, vocab: int = 32_000) -> list[float]:
+    hidden, w_out = (torch.randn(count, 16, device=device, requires_grad=True) for count in (rows, vocab))
+    methods = loss_methods(hidden, w_out, torch.randint(vocab, (rows,), device=device))
+
+    def step(loss: Callable[[], Tensor]) -> object:
+        return torch.autograd.grad(loss(), (hidden, w_out)) if backward else loss()
+
+    with torch.set_grad_enabled(backward):
+        return [timing.peak_bytes(partial(step, loss), device) / 2**20 for loss in methods.values()]
+
+
+# %% tags=["varies"]
+peaks = {backward: loss_peaks_mib(device, backward) for backward in (False, True)}
+
+left, right = plots.panels(2, width=5.2, height=3.6)
+for backward, label, shift in [(False, "loss only", -0.2), (True, "with the backward pass", 0.2)]:
+    recorded = [row["peak_mib"] for row in timing.recording("loss_memory", backward=str(backward))]
+    for ax, heights in [(left, peaks[backward]), (right, recorded)]:
+        ax.bar_label(ax.bar(torch.arange(3) + shift, heights, width=0.4, label=label), fmt="{:,.0f}")
+left.set_title(f"Your {device_name(device)}\nfloat32, N = 512, V = 32,000")
+right.set_title(f"{RECORDED}\nbfloat16, N = 8,192, V = 128,256")
+for ax in (left, right):
+    ax.set_xticks(range(3), ["whole", "16 chunks", "16 chunks,\nrecomputed"])
+    ax.set(xlabel="method", ylabel="peak memory (MiB)")
+    ax.legend()
+plt.show()
+
+# %% [markdown]
+# Chunking alone is enough for evaluation. For training it takes recomputing too, and that is paid for in time: on the
+# H100, a tenth of the memory took 28 ms in place of 13.
+#
+# ## In PyTorch
+#
+# `torch.utils.benchmark.Timer` warms up and synchronises for you, and `timing.benchmark` is a few lines around it.
+# `FlopCounterMode` counts, and `F.cross_entropy` is the loss in one piece.
+
+# %% tags=["varies"]
+projection = timing.stages(shape, 16_000, device)["projection"]
+print(f"your time_call:  {1000 * your_timer(projection):.2f} ms")
+print(f"PyTorch's Timer: {1000 * statistics.median(timing.benchmark(projection, device)):.2f} ms")
+
+# %%
+tiny = timing.Shape("tiny", batch=2, length=6, d_model=16, heads=4)
+work = timing.stages(tiny, 100, torch.device("cpu"))
+print("attention's FLOPs agree: ", counted_flops(work["attention"]) == attention_flops(2, 6, 16))
+print("projection's FLOPs agree:", counted_flops(work["projection"]) == projection_flops(2, 6, 16, 100))
+
+torch.manual_seed(0)
+whole, *others = (loss() for loss in loss_methods(torch.randn(32, 8), torch.randn(50, 8), torch.arange(32)).values())
+print("the three losses agree:  ", all(torch.allclose(whole, other) for other in others))
+
+# %% [markdown]
+# Take care with the counter: it counts 0 for any operation that it does not know, such as
+# `F.scaled_dot_product_attention` on a CPU's 4-dimensional tensors.
+#
+# ### Another machine
+#
+# In a terminal, `attnlab bench` runs the sweep and writes a file called `vocab_sweep_<device>_<dtype>.csv`. Run it
+# wherever you can borrow a GPU, put the file beside this notebook, and this cell draws it.
+
+# %% tags=["varies"]
+saved = sorted(Path().glob("vocab_sweep_*.csv"))
+print(f"Sweeps found in this folder: {len(saved)}")
+for path in saved:
+    timing.plot_sweep(timing.read_sweep(path), path.name)
+    plt.show()
+
+# %% [markdown]
+# ## Questions
+#
+# <details><summary>1. A profile says that <code>print(loss.item())</code> takes most of a training step. Will
+# deleting it make the step many times faster?</summary>
+#
+# No. That line is where Python waits for the work that earlier lines launched. Delete it, and the wait moves elsewhere.
+#
+# </details>
+#
+# <details><summary>2. You double the batch. What happens to the counted crossover?</summary>
+#
+# Nothing. Attention and the projection both cost twice as much.
+#
+# </details>
+#
+# <details><summary>3. The embedding and the projection can share one matrix. Why is one cheap and the other
+# costly?</summary>
+#
+# For each token, the embedding copies one row. The projection takes a dot product with all V rows.
+#
+# </details>
+#
+# <details><summary>4. Does chunking the loss save any FLOPs?</summary>
+#
+# No. Every logit is still computed, and with recomputing, twice. It saves memory.
+#
+# </details>
+#
+# ## In your own words
+#
+# A friend times one call of each stage on a GPU, with `time.perf_counter()` before and after, and concludes: "Attention
+# is three times as slow as the projection, even with 256,000 tokens." Explain what they measured, how to measure it
+# properly, and what they will then see as the vocabulary grows. Four or five sentences are enough.
+
+# %% [markdown] tags=["written"]
+# ### BEGIN SOLUTION
+# A GPU works asynchronously, so they measured how long Python takes to queue the work, and attention has more steps to
+# queue. They should warm up, synchronise before starting the clock and before stopping it, and take the median of
+# several calls. They will then see that attention's time does not depend on the vocabulary, while the projection's is
+# proportional to it. Beyond a crossover the projection is the slower, and 256,000 is far beyond it for one layer.
+#
+# **Rubric (2 points).**
+# - 1: says that the clock saw only the launches, because the GPU is asynchronous, and that the cure is to synchronise.
+# - 1: says that attention's time is constant in the vocabulary, while the projection's grows linearly and overtakes it.
+# ### END SOLUTION
+
+# %% [markdown]
+# ## Further reading
+#
+# - PyTorch's notes on [asynchronous execution](https://pytorch.org/docs/stable/notes/cuda.html#asynchronous-execution).
+# - Wijmans and others, [Cut Your Losses in Large-Vocabulary Language Models](https://arxiv.org/abs/2411.09009) (2024).
+#   It computes the loss without storing the logits at all.
+#
+# That completes the main course. The last two notebooks are optional. We held T fixed here; next, it grows.
+#
+# **Next:** [09 · Long context](09_long_context.ipynb)

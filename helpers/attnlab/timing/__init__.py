@@ -1,18 +1,19 @@
 """The timing lab of notebooks 08 and 09: measure this machine, and read what an H100 measured."""
 
-from attnlab.timing.curves import crossing, curve, plot_sweep, slope
-from attnlab.timing.measure import benchmark, choose_shape, stages, sweep
+from attnlab.timing.curves import crossing_text, curve, plot_sweep, slope
+from attnlab.timing.measure import Shape, benchmark, choose_shape, stages, sweep
 from attnlab.timing.memory import peak_bytes
 from attnlab.timing.results import H100, read_sweep, recording
-from attnlab.timing.stand_in import StandIn
+from attnlab.timing.stand_in import gpu_or_stand_in
 
 __all__ = [
     "H100",
-    "StandIn",
+    "Shape",
     "benchmark",
     "choose_shape",
-    "crossing",
+    "crossing_text",
     "curve",
+    "gpu_or_stand_in",
     "peak_bytes",
     "plot_sweep",
     "read_sweep",

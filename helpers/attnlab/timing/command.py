@@ -8,7 +8,7 @@ import matplotlib.pyplot as plt
 import torch
 
 from attnlab.device import best_device, device_name, find_device
-from attnlab.timing.curves import crossing, plot_sweep
+from attnlab.timing.curves import crossing_text, plot_sweep
 from attnlab.timing.measure import VOCABS, choose_shape, sweep
 from attnlab.timing.results import write_sweep
 
@@ -50,7 +50,6 @@ def run(args: argparse.Namespace) -> int:
     plot_sweep(rows, label)
     plt.savefig(path.with_suffix(".png"), dpi=150)
     plt.close()
-    if vocab := crossing(rows):
-        print(f"The projection overtakes one attention layer at a vocabulary of about {round(vocab, -2):,.0f}.")
+    print(f"The projection overtakes one attention layer at a vocabulary {crossing_text(rows)}.")
     print(f"Wrote {path} and {path.with_suffix('.png')}. Notebook 08 plots the CSV if it lies in the same folder.")
     return 0

@@ -9,13 +9,13 @@ from attnlab import plots
 from attnlab.timing.results import SETTINGS, Row
 
 
-def curve(rows: list[Row], stage: str) -> tuple[list[int], list[float]]:
-    """One stage's vocabulary sizes, and its synchronised times in milliseconds."""
+def curve(rows: list[Row], stage: str, clock: str = "synchronized") -> tuple[list[int], list[float]]:
+    """One stage's vocabulary sizes, and its times in milliseconds."""
     if len({tuple(row[column] for column in SETTINGS) for row in rows}) > 1:
         raise ValueError("These rows mix several shapes or dtypes. Choose one sweep of them.")
-    times = {row["vocab"]: row["median_ms"] for row in rows if (row["stage"], row["clock"]) == (stage, "synchronized")}
+    times = {row["vocab"]: row["median_ms"] for row in rows if (row["stage"], row["clock"]) == (stage, clock)}
     if not times:
-        raise ValueError(f"This sweep has no synchronised timing of the stage {stage!r}.")
+        raise ValueError(f"This sweep has no {clock} timing of the stage {stage!r}.")
     return sorted(times), [times[vocab] for vocab in sorted(times)]
 
 
@@ -33,6 +33,15 @@ def crossing(rows: list[Row], layers: int = 1) -> float | None:
         if fast < attention <= slow:
             return small + (large - small) * (attention - fast) / (slow - fast)
     return None
+
+
+def crossing_text(rows: list[Row], layers: int = 1) -> str:
+    """The crossing in words, to no more digits than a timing deserves."""
+    if vocab := crossing(rows, layers):
+        return f"near {float(f'{vocab:.2g}'):,.0f}"
+    vocabs, times = curve(rows, "projection")
+    already_slower = times[0] >= layers * np.median(curve(rows, "attention")[1])
+    return f"below {vocabs[0]:,}" if already_slower else f"beyond {vocabs[-1]:,}"
 
 
 def plot_sweep(rows: list[Row], title: str, *, layers: int = 1, ax: Axes | None = None) -> None:

@@ -6,7 +6,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 from torch import Tensor
+
+from attnlab.device import device_name, synchronize
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,8 @@ class Pending:
 
 class StandIn:
     """Runs real work, in order, on a worker thread. With `depth` jobs unfinished, the next launch has to wait."""
+
+    name = "Stand-in (a CPU thread)"
 
     def __init__(self, depth: int = 128) -> None:
         self._worker = ThreadPoolExecutor(max_workers=1, thread_name_prefix="stand-in")
@@ -47,3 +52,20 @@ class StandIn:
     def _finished(self, job: Future[Tensor]) -> None:
         self._error = self._error or job.exception()
         self._room.release()
+
+
+class RealGpu:
+    """The stand-in's two methods, for a device that has a queue of its own."""
+
+    def __init__(self, device: torch.device) -> None:
+        self.device, self.name = device, device_name(device)
+
+    def launch(self, work: Callable[[], Tensor]) -> Tensor:
+        return work()
+
+    def synchronize(self) -> None:
+        synchronize(self.device)
+
+
+def gpu_or_stand_in(device: torch.device) -> RealGpu | StandIn:
+    return StandIn() if device.type == "cpu" else RealGpu(device)
