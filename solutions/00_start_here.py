@@ -9,7 +9,8 @@
 # - **Time** about 20 minutes.
 # - **You need** Python and a little PyTorch. You do not need a GPU.
 #
-# Press **Shift + Enter** to run a cell and move to the next. Go from top to bottom, starting with the imports.
+# Press **Shift + Enter** to run a cell and move to the next. Go from top to bottom, starting with the imports. Most
+# cells only draw a picture: you need to run their code, but not to study it.
 
 # %% tags=["setup"]
 import matplotlib.pyplot as plt
@@ -35,7 +36,7 @@ from attnlab import CheckFailed, check, hint, plots
 #   operations keep that trail, and `.item()`, `.detach()` and NumPy cut it;
 # - `x` left unchanged.
 #
-# Every exercise in the course asks for the last three, and ordinary PyTorch code meets them without trying.
+# The last three hold all through the course, and ordinary PyTorch code meets them without trying.
 #
 # Run the next three cells as they stand, even if you can already see the mistake.
 
@@ -248,7 +249,8 @@ plt.show()
 # On your own computer, saving is enough. If you are learning on your own, there is nothing to submit.
 #
 # If you are in a class, each of notebooks 01 to 10 is an assignment. The exercises are graded by the same checks that
-# you run, on other numbers. One written answer in each notebook is marked by your instructor.
+# you run, on other numbers. One written answer in each notebook is marked by your instructor:
+# double-click its cell to type in it.
 #
 # 1. Choose *Kernel → Restart Kernel and Run All Cells*. This shows that your answers work from a fresh start.
 # 2. Save the notebook. Keep its name, and keep each answer in the cell that was made for it.

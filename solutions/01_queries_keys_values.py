@@ -514,6 +514,9 @@ plt.show()
 #
 # ### Myth check: "`nn.Linear` stores its matrix as `(in, out)`"
 #
+# PyTorch calls a layer's matrix its `weight`. Do not confuse it with the attention weights: a matrix is learned and
+# then kept, while attention weights are computed afresh for every sentence.
+#
 # **Predict.** `to_query` is `nn.Linear(32, 16)`: 32 features in, 16 out. What is the shape of its `weight`?
 #
 # <details><summary>Answer</summary>
@@ -576,7 +579,7 @@ print("PyTorch agrees with you:", torch.allclose(yours, built_in, atol=1e-5))
 #
 # A friend wants to simplify attention by using one matrix for both queries and keys, so that `w_q` equals `w_k`. What
 # would then be true of every table of scores? Use two words of "the cat sat on the mat" to show what is lost. Three or
-# four sentences are enough.
+# four sentences are enough. Double-click the next cell to write in it.
 
 # %% [markdown] tags=["written"]
 # ### BEGIN SOLUTION
