@@ -14,6 +14,7 @@ COMMANDS = {
     "grade": "repair and grade an assignment's submissions",
     "report": "write one HTML page on how the class did, and what it misunderstood",
     "export": "write the marks as CSV, or into your Canvas or Moodle sheet",
+    "feedback": "gather each student's feedback into a zip, to upload to Canvas or Moodle",
 }
 TEACH_EXTRA = ("nbgrader", "jupytext", "sqlalchemy", "rapidfuzz")  # what `teach` installs, itself or by nbgrader
 

@@ -1,0 +1,46 @@
+"""`attngrade export`."""
+
+import argparse
+from collections import Counter
+from pathlib import Path
+
+from attngrade.classroom.files import write_output
+from attngrade.classroom.sheet import is_sheet, read_sheet
+from attngrade.course.folder import find_course
+from attngrade.errors import CourseError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("assignment", metavar="ASSIGNMENT", nargs="?", help="default: all")
+    add("--output", metavar="FILE", type=Path, help="default: grades.csv in the course, or the sheet's name + -filled")
+    add("--sheet", metavar="FILE", type=Path, help="fill in a copy of this Canvas gradebook or Moodle worksheet")
+    add("--column", metavar="HEADER", help="the sheet's column for the marks, where that is not plain")
+    add("--scale", action="store_true", help="scale the marks to the sheet's own maximum")
+
+
+def run(args: argparse.Namespace) -> None:
+    course = find_course()
+    if not args.sheet and (args.column or args.scale):
+        raise CourseError("--column and --scale are for filling in a sheet. Name one with --sheet FILE.")
+    sheet = read_sheet(args.sheet) if args.sheet else None
+
+    from attngrade.classroom.export import marks_csv  # here, so that --help need not wait for nbgrader
+    from attngrade.classroom.filling import fill_sheet
+    from attngrade.classroom.standings import read_standings
+
+    standings = read_standings(course, args.assignment)
+    if sheet:
+        filled = fill_sheet(sheet, standings, args.column, args.scale)
+        output = args.output or sheet.path.with_stem(f"{sheet.path.stem}-filled")
+        write_output(output, sheet.table.with_changes(filled.cells), filled.notes)
+        return
+    output = args.output or course / "grades.csv"
+    if is_sheet(output):
+        raise CourseError(f"{output} is a Canvas or Moodle sheet. Fill it in with --sheet, or choose another --output.")
+    notes = []
+    for name, results in standings.by_assignment().items():
+        counts = Counter(result.status for result in results)
+        counts["with answers still to mark by hand"] = sum(result.needs_manual for result in results)
+        notes.append(f"{name}: {', '.join(f'{count} {what}' for what, count in counts.items() if count)}.")
+    write_output(output, marks_csv(standings), notes)
