@@ -7,7 +7,8 @@
 #
 # - **You will build** a softmax that cannot overflow, a measure of how peaked attention is, and softmax's derivative.
 # - **Time** about 45 minutes.
-# - **You need** scores, weights and scaling (notebooks 01 and 03), and the idea that training follows a gradient.
+# - **You need** weights from [notebook 01](01_queries_keys_values.ipynb), and scaling from
+#   [notebook 03](03_scaling.ipynb). Gradients are explained here.
 #
 # Every exercise keeps its input's dtype and device (give any tensor that you create `device=x.device`), lets gradients
 # flow, and leaves its inputs unchanged; `...` is any number of leading dimensions, none included. Stuck? Run
@@ -193,10 +194,12 @@ for temperature in (10, 1, 0.125, 0.01):
 # ## 4. Peaked weights stop responding
 #
 # Peaked attention is not bad in itself. A trained model often needs exactly one token. The trouble is being peaked
-# *before* it has learned anything, as the next cell hints.
+# *before* it has learned anything, as this section shows.
 #
-# Training improves the weights by nudging the scores. So nudge one: add 0.01 to the score of "on", and see how far each
-# weight moves per unit of nudge.
+# Training measures how wrong the model is with one number, the **loss**. Then it asks how the loss would respond to a
+# small nudge of each number in the model. Those responses are the **gradient**, and they say which way to move.
+#
+# So nudge one score: add 0.01 to that of "on", and see how far each weight moves per unit of nudge.
 
 # %%
 nudge = torch.tensor([0, 0, 0.01, 0, 0], dtype=torch.float64)
@@ -213,7 +216,8 @@ for factor in (1, 8, 32):
 # **Jacobian**. Its entry $[i, j]$ is how fast weight $i$ moves when score $j$ rises. For softmax it depends only on the
 # weights themselves:
 #
-# $$\frac{\partial p_i}{\partial s_j} = \begin{cases} p_i (1 - p_i) & \text{if } i = j \\ -p_i \, p_j & \text{if } i \ne j \end{cases}$$
+# $$\frac{\partial p_i}{\partial s_j} =
+# \begin{cases} p_i (1 - p_i) & \text{if } i = j \\ -p_i \, p_j & \text{if } i \ne j \end{cases}$$
 #
 # In words: a key gains in proportion to what it has, $p_i$, and to what is left to win, $1 - p_i$. The other keys pay
 # in proportion to what they hold.
@@ -262,6 +266,12 @@ plt.show()
 #
 # **Predict.** At × 8, "mat" has five times the weight of "on". Is its own entry of the Jacobian, on the diagonal, five
 # times as large too?
+#
+# <details><summary>Answer</summary>
+#
+# No. The two are nearly the same.
+#
+# </details>
 
 # %%
 peaked = stable_softmax(8 * SCORES)
@@ -320,7 +330,7 @@ for ax in (left, right):
 plt.show()
 
 # %% [markdown]
-# With scaling, the key size makes no difference to either picture. Without it, the entropy slides towards 0: each query
+# With scaling, the key size hardly matters in either picture. Without it, the entropy slides towards 0: each query
 # has made up its mind, on the strength of random numbers. Its gradient is at first a little *larger* than the scaled
 # one, as nothing divides it by $\sqrt{d_k}$. Then saturation takes over, and by d_k = 1024 the typical gradient is
 # hundreds of times smaller.
@@ -330,6 +340,12 @@ plt.show()
 # The picture shows the median: half of the queries lie below it.
 #
 # **Predict.** Does the *mean* gradient vanish too?
+#
+# <details><summary>Answer</summary>
+#
+# No. It is several times *larger* than with scaling.
+#
+# </details>
 
 # %% tags=["varies"]
 ax = plots.panels(width=7)
@@ -343,9 +359,9 @@ ax.legend()
 plt.show()
 
 # %% [markdown]
-# **Verdict.** Half true, and it misses the larger half. Without scaling the mean does grow, but a few spikes cause
-# that: queries whose best two keys happen to be nearly tied. Most queries get almost no gradient. Scaling gives *every*
-# query a gradient of about the same, moderate size.
+# **Verdict.** Mostly false. Without scaling the mean does grow, but that comes from a minority of spikes: queries whose
+# best two keys happen to be close. Most queries get almost no gradient. Scaling gives *every* query a gradient of about
+# the same, moderate size.
 #
 # ## 6. Does it matter in training?
 #
@@ -356,7 +372,7 @@ plt.show()
 # To succeed, the model must learn to make its query match the right locker's key.
 
 # %%
-NAMES, ITEMS = torch.randn(2, 16, 64, generator=torch.Generator().manual_seed(0))
+NAMES, ITEMS = torch.randn(2, 16, 64, generator=torch.Generator().manual_seed(42))
 
 
 def locker_batch(size: int = 32) -> tuple[Tensor, Tensor]:
@@ -389,18 +405,19 @@ class LookUp(nn.Module):
 
 
 # %% [markdown]
-# `training.train` is the usual loop: draw a batch, measure the **loss** (how wrong the model is), and move the
-# parameters a little against its gradient. The loss here is cross-entropy, which notebook 07 explains: 0 is perfect,
-# and blind guessing among 16 items scores ln 16 = 2.77.
+# `LookUp` is an `nn.Module`, PyTorch's container for the numbers that training may change, its **parameters**. You will
+# write one in notebook 06. `training.train` is the usual loop: draw a batch, measure the loss, and move the parameters
+# a little against its gradient. (Run `training.train??` in a new cell to read it.) The loss here is cross-entropy,
+# which notebook 07 explains: 0 is perfect, and blind guessing among 16 items scores ln 16 = 2.77.
 #
 # Train twice, from the same starting parameters and on the same batches. Only the temperature differs: $\sqrt{64} = 8$,
 # or 1.
 #
-# **Predict.** After 100 steps, does the unscaled model do as well as the scaled one, worse, or no better than guessing?
+# **Predict.** The unscaled model starts out surer of itself. After 100 steps, is it ahead, level or behind?
 #
 # <details><summary>Answer</summary>
 #
-# Worse. It has begun to learn, but by then the scaled model has mastered the task.
+# Far behind. It still gets many questions wrong when the scaled model has mastered the task.
 #
 # </details>
 
@@ -433,9 +450,10 @@ for ax, (name, (model, _, _)) in zip(plots.panels(2), runs.items(), strict=True)
 plt.show()
 
 # %% [markdown]
-# The unscaled model is sure of itself, and in many rows it is sure of the *wrong* locker. The right one has almost no
-# weight, so almost no gradient says "look here instead". The scaled model started out listening to many lockers at
-# once, and so could hear which of them helped.
+# Both models are now peaked, but in many rows the unscaled one is sure of the *wrong* locker. At d_k = 64 it still has
+# some gradient, as section 5 showed, but only for the contest between its leaders. The right locker has almost no
+# weight, so almost nothing says "look here instead". The scaled model started out listening to many lockers at once,
+# and so could hear which of them helped.
 #
 # Is the unscaled model stuck for good? Give it five times as long.
 
@@ -446,7 +464,7 @@ plt.show()
 
 # %% [markdown]
 # It does learn, only more slowly and less steadily. That is what makes a forgotten scale hard to find: nothing crashes,
-# the loss falls, and the model is just worse than it should be. Try another `seed`: the numbers change, and the scaled
+# the loss falls, and the model is just worse than it should be. With another `seed` the numbers change, and the scaled
 # model still wins.
 #
 # ## In PyTorch
@@ -464,7 +482,7 @@ print("Jacobian agrees:", torch.allclose(softmax_jacobian(p), by_autograd, atol=
 # %% [markdown]
 # ## Questions
 #
-# <details><summary>1. Subtracting the largest score makes large scores safe. Why does it not cure saturation too?</summary>
+# <details><summary>1. Subtracting the largest score cures overflow. Why not saturation too?</summary>
 #
 # It leaves every gap as it was, and the gaps set the weights. Subtracting fixes the arithmetic and changes no result.
 # Dividing shrinks the gaps, and does change the result.
@@ -521,6 +539,6 @@ print("Jacobian agrees:", torch.allclose(softmax_jacobian(p), by_autograd, atol=
 #   [Stabilizing Transformer Training by Preventing Attention Entropy Collapse](https://arxiv.org/abs/2303.06296)
 #   (2023). Entropy as a warning sign in large models.
 # - PyTorch's documentation of
-#   [`softmax`](https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.softmax.html).
+#   [`softmax`](https://pytorch.org/docs/stable/generated/torch.nn.functional.softmax.html).
 #
 # **Next:** [05 · Normalization](05_normalization.ipynb)

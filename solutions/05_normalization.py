@@ -7,7 +7,8 @@
 #
 # - **You will build** LayerNorm, BatchNorm with its running statistics, and RMSNorm.
 # - **Time** about 50 minutes.
-# - **You need** mean and variance, broadcasting (notebook 00), and causal and padding masks (notebook 02).
+# - **You need** broadcasting from [notebook 00](00_start_here.ipynb), masks from [notebook 02](02_masking.ipynb), and
+#   variance from [notebook 03](03_scaling.ipynb).
 #
 # Every exercise keeps its input's dtype and device (give any tensor that you create `device=x.device`), lets gradients
 # flow, and leaves its inputs unchanged; `...` is any number of leading dimensions, none included. Stuck? Run
@@ -126,6 +127,12 @@ plt.show()
 # ### Myth check: "`x.var()` is the variance that LayerNorm uses"
 #
 # **Predict.** By hand, the variance of "cat", [1, 1, 1, 5], was 3. What does PyTorch say?
+#
+# <details><summary>Answer</summary>
+#
+# It says 4, as it divides the same 12 by 3.
+#
+# </details>
 
 # %%
 cat = BATCH[0, 1]
@@ -307,14 +314,12 @@ built_in = nn.BatchNorm1d(1)
 for seen, batch in enumerate(batches, start=1):
     in_training = built_in.train()(batch)
     if seen in (1, 60):
-        in_evaluation = built_in.eval()(batch)
-        print(
-            f"batch {seen:>2}, first token: {in_training[0, 0]:5.2f} in training, {in_evaluation[0, 0]:5.2f} in evaluation"
-        )
+        gap = (built_in.eval()(batch) - in_training).abs().mean()
+        print(f"On batch {seen:>2}, the two modes' outputs differ by {gap:.2f} on average")
 
 # %% [markdown]
-# Even at the end they differ a little. LayerNorm has no memory and no modes: it computes the same function in training
-# and in use.
+# The gap shrinks, but it never closes: a small batch's own statistics are never quite the running ones. LayerNorm has
+# no memory and no modes. It computes the same function in training and in use.
 #
 # ## 5. BatchNorm leaks the future
 #
@@ -354,9 +359,8 @@ for ax, name, norm in zip(plots.panels(2, width=5), ("LayerNorm", "BatchNorm"), 
     moved = movement(norm)
     labels = {"title": f"{name}: how far each output moved", "xlabel": "position", "ylabel": "sentence"}
     plots.heatmap(moved, limits=(0, 0.5), ax=ax, **labels)
-    print(
-        f"{name}: {(moved > 1e-5).sum()} of 32 moved; earlier tokens of sentence 0 by up to {moved[0, :-1].max():.2f}"
-    )
+    earlier = moved[0, :-1].max()
+    print(f"{name}: {(moved > 1e-5).sum()} of 32 moved; earlier tokens of sentence 0 by up to {earlier:.2f}")
 plt.show()
 
 # %% [markdown]
@@ -443,8 +447,7 @@ print("so do its running statistics:", agree(mean, built_in.running_mean) and ag
 # %% [markdown]
 # ## Questions
 #
-# <details><summary>1. For an input of shape <code>(8, 128, 512)</code>, how many means does each norm compute? How many parameters does each
-# learn?</summary>
+# <details><summary>1. For a batch of shape (8, 128, 512), how many means does each norm compute?</summary>
 #
 # LayerNorm computes one mean for each token, 8 × 128 = 1,024. BatchNorm computes one for each feature, 512. Both learn
 # 512 gammas and 512 betas.
@@ -458,15 +461,14 @@ print("so do its running statistics:", agree(mean, built_in.running_mean) and ag
 #
 # </details>
 #
-# <details><summary>3. <code>nn.LayerNorm((T, C))</code> normalises each sentence over all its tokens and features together. Is that safe in a
-# causal model?</summary>
+# <details><summary>3. Is it safe for a causal model to normalise each sentence over all its cells?</summary>
 #
-# No. Other sentences stay out, but later tokens of the same sentence are in the statistics. It is the group that
-# matters, not the name of the layer.
+# No. Other sentences stay out, but later tokens of the same sentence are in the statistics. `nn.LayerNorm((T, C))` does
+# just this: it is the group that matters, not the name of the layer.
 #
 # </details>
 #
-# <details><summary>4. What does LayerNorm return for the token [7, 7, 7, 7]? What would it return without <code>eps</code>?</summary>
+# <details><summary>4. What does LayerNorm return for the token [7, 7, 7, 7]? And without eps?</summary>
 #
 # It returns beta: subtracting the mean leaves zeros. The variance is 0 too, so without `eps` it would compute 0 / 0,
 # which is NaN.

@@ -14,11 +14,13 @@
 
 # %% tags=["setup"]
 import math
+from collections.abc import Callable
 
 import matplotlib.pyplot as plt
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from attnlab import check, hint, plots, training
 
@@ -51,8 +53,10 @@ def read_by_chased(rows: list[list[float]]) -> Tensor:
 left, right = plots.panels(2, height=2.4, width_ratios=[1, 2], sharey=True)
 labels = {"ylabel": "sentence", "xlabel": 'feature that "chased" reads', "limits": (0, 1)}
 plots.heatmap(read_by_chased([[0.5, 0, 0.5]]), SENTENCES, ["cat", "dog"], title="One row of weights", ax=left, **labels)
-features = ["before: cat", "before: dog", "after: cat", "after: dog"]
+features = ["cat\nbefore", "dog\nbefore", "cat\nafter", "dog\nafter"]
 plots.heatmap(read_by_chased([[1, 0, 0], [0, 0, 1]]), SENTENCES, features, title="Two rows", ax=right, **labels)
+right.set_ylabel("")
+right.tick_params(axis="x", labelrotation=0)
 plt.show()
 
 # %% [markdown]
@@ -387,8 +391,8 @@ print("output:", tuple(layer(french, context=english).shape))
 #
 # ### Myth check: "each head runs on its own GPU stream"
 #
-# A **stream** is a queue of work for a GPU, and the claim is that PyTorch starts a separate job for each head. Its
-# **profiler** lists the operations that really run. We look for `bmm`, the product of two *batches* of matrices.
+# A **stream** is a queue of work for a GPU, and the claim is that PyTorch starts a separate job for each head. The
+# next cell listens in on the operations that really run. It notes each `bmm`, the product of two *batches* of matrices.
 #
 # **Predict.** One head needs two products, one for the scores and one to mix the values. How many do 8 heads need?
 #
@@ -400,19 +404,26 @@ print("output:", tuple(layer(french, context=english).shape))
 
 
 # %%
-def batched_products(num_heads: int) -> list[list[list[int]]]:
-    """The shapes in each product that PyTorch's layer runs on one example of 10 tokens with 64 features."""
-    built_in, x = nn.MultiheadAttention(64, num_heads, batch_first=True), torch.zeros(1, 10, 64)
-    with torch.autograd.profiler.profile(record_shapes=True) as profile:
-        built_in(x, x, x)
-    return [event.input_shapes[:2] for event in profile.function_events if event.name == "aten::bmm"]
+def batched_products(num_heads: int) -> list[str]:
+    """The products that PyTorch's layer runs on one example of 10 tokens with 64 features."""
+    x, products = torch.zeros(1, 10, 64), []
+
+    class Listener(TorchDispatchMode):
+        def __torch_dispatch__(self, run: Callable, types: tuple, args: tuple, kwargs: dict | None = None) -> object:
+            if run is torch.ops.aten.bmm.default:
+                products.append(f"{tuple(args[0].shape)} @ {tuple(args[1].shape)}")
+            return run(*args, **(kwargs or {}))
+
+    with Listener():
+        nn.MultiheadAttention(64, num_heads, batch_first=True)(x, x, x)
+    return products
 
 
 for count in (1, 2, 8):
-    print(f"H = {count}:", ",  then ".join(f"{first} @ {second}" for first, second in batched_products(count)))
+    print(f"H = {count}:", ",  then ".join(batched_products(count)))
 
 # %% [markdown]
-# **Verdict.** False. There are two products at any number of heads, and H is just the size of their batch dimension. A
+# **Verdict.** False. There are two products at any number of heads, and the heads are just their batch dimension. A
 # GPU is handed the same two operations, and spreads each over its cores as it would any large product.
 #
 # ## 6. Two heads solve what one cannot
@@ -490,8 +501,8 @@ plt.show()
 # right. The lone cell in a corner is where the ring closes.
 #
 # The single head has one blend with which to answer two questions. It can read one neighbour and know nothing of the
-# other, or read their average and not know which gave what. Either way half of the answer is lost, for an error of 0.5.
-# It can do a little better by letting its weights vary with the numbers, but it gets nowhere near 0.
+# other, or read both and not know which gave what. Which of the two it settles on depends on the seed. Either way about
+# half of the answer is lost, and the error stays between 0.4 and 0.5.
 #
 # So heads are more than a reshape. They add no parameters, and they let a token read from several places and keep the
 # results apart.
@@ -511,7 +522,7 @@ blocked = ~REAL_KEYS[:, 0]  # (B, Tk)
 for name, yours, (theirs, _) in [
     ("self-attention", layer(x), built_in(x, x, x)),
     ("cross-attention", layer(x, context=context), built_in(x, context, context)),
-    ("a padded context", layer(x, mask=REAL_KEYS, context=context), built_in(x, context, context, blocked)),
+    ("padding", layer(x, mask=REAL_KEYS, context=context), built_in(x, context, context, key_padding_mask=blocked)),
 ]:
     print(f"PyTorch agrees with you on {name}: {torch.allclose(yours, theirs, atol=1e-5)}")
 

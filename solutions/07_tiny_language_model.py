@@ -34,14 +34,15 @@ Layer = Callable[[Tensor], Tensor]  # anything that you can call on (B, T, C) to
 #
 # Our tokens are single characters, which keeps the vocabulary small. Its size is called V. The text is Python's own
 # help pages, which are on your computer already. To use another text, in any language, save it as `input.txt` beside
-# this notebook and run the cells from here again. The results quoted below are for the help pages.
+# this notebook and run the cells from here again. Aim for 100,000 characters or more; we use the first two million. The
+# results described below are for the help pages.
 #
 # The last tenth of the text is **held out**: the model never trains on it, so it shows whether the model has learned
 # more than to recite. The model reads at most 32 characters at a time, its **context length**.
 
 # %% tags=["varies"]
 OWN_FILE = Path("input.txt")
-TEXT = (text.read_text(OWN_FILE) if OWN_FILE.exists() else text.default_text())[:2_000_000]  # more than we will read
+TEXT = (text.read_text(OWN_FILE) if OWN_FILE.exists() else text.default_text())[:2_000_000]
 VOCABULARY = text.Vocabulary(TEXT)
 CONTEXT = 32
 WINDOW = CONTEXT + 1  # a training example also holds the character that comes next
@@ -335,20 +336,20 @@ for name, output in {"logits": PERFECT, "probabilities": F.softmax(PERFECT, -1),
 
 
 # %%
-def bigram_loss(windows: Tensor) -> float:
-    counts = torch.full((len(VOCABULARY), len(VOCABULARY)), 0.1)  # a little for every pair, so that none is impossible
-    counts.index_put_(tuple(TRAINING_IDS.unfold(0, 2, 1).T), torch.tensor(1.0), accumulate=True)
-    return next_token_loss(counts.log_()[windows], windows).item()  # the log of a count serves as a logit
+def bigram_model() -> nn.Embedding:
+    """A (V, V) table. Row n holds the logits of what follows token n: the logarithms of its counts."""
+    size = len(VOCABULARY)
+    counts = torch.full((size, size), 1 / size)  # a little for every pair, so that none is impossible
+    counts.index_put_(tuple(TRAINING_IDS.unfold(0, 2, 1).T), torch.tensor(1.0), accumulate=True)  # 1 for each pair seen
+    return nn.Embedding.from_pretrained(counts.log_())
 
 
-def held_out_windows() -> Tensor:
-    every_window = HELD_OUT_IDS.unfold(0, WINDOW, 1)
-    return every_window[torch.linspace(0, len(every_window) - 1, 256).long()]  # evenly spread: (256, WINDOW)
+TEST_WINDOWS = text.spread_windows(HELD_OUT_IDS, count=256, length=WINDOW)
 
 
 @torch.no_grad()
-def held_out_loss(model: TinyModel) -> float:
-    return next_token_loss(model(held_out_windows()), held_out_windows()).item()
+def held_out_loss(model: nn.Module) -> float:
+    return torch.stack([next_token_loss(model(batch), batch) for batch in TEST_WINDOWS.split(32)]).mean().item()
 
 
 # %% [markdown]
@@ -381,7 +382,7 @@ def train_model(
 
 # %% tags=["varies"]
 model, losses = train_model()
-bigram = bigram_loss(held_out_windows())
+bigram = held_out_loss(bigram_model())
 
 ax = plots.panels(width=6.4)
 ax.axhline(math.log(len(VOCABULARY)), color=plots.GREY, linestyle=":", label="blind guessing")
@@ -475,7 +476,7 @@ def draw_dials(temperature: float, top_k: int) -> None:
     plt.show()
 
 
-plots.slider(draw_dials, temperature=[0.1, 0.3, 0.5, 1, 2, 3, 10], top_k=[5, 4, 3, 2, 1])
+plots.slider(draw_dials, temperature=[10, 3, 2, 1, 0.5, 0.3, 0.1], top_k=[5, 4, 3, 2, 1])
 
 # %% [markdown]
 # The text that the model is given to continue is the **prompt**. Ours is the start of the training text.
@@ -534,17 +535,18 @@ print(f"Held-out loss: with the mask {held_out_loss(model):.2f}, without {held_o
 print(write(cheat, PROMPT, temperature=0.6))
 
 # %% [markdown]
-# A wonderful loss, and it writes worse than before. To catch it, show each model 32 held-out characters, and measure
+# A wonderful loss, and it cannot write at all. To catch it, show each model 32 held-out characters, and measure
 # its surprise at each position separately. Only at the last position is the answer not part of the input.
 
 
 # %%
 @torch.no_grad()
 def loss_by_position(model: TinyModel) -> list[float]:
-    windows = held_out_windows()
-    logits = model(windows[:, :CONTEXT])
-    chances = [next_token_distribution(logits[:, :end]).gather(1, windows[:, end, None]) for end in range(1, WINDOW)]
-    return [-chance.log().mean().item() for chance in chances]
+    logits, surprises = model(TEST_WINDOWS[:, :CONTEXT]), []
+    for end in range(1, WINDOW):
+        chance = next_token_distribution(logits[:, :end]).gather(1, TEST_WINDOWS[:, end, None])  # of the true token
+        surprises.append(-chance.log().mean().item())
+    return surprises
 
 
 # %% tags=["varies"]
@@ -559,19 +561,21 @@ cheat(piece[None])
 tables = cheat.body[0].attend.last_weights[0]  # (H, T, T)
 head = int(tables.diagonal(offset=1, dim1=1, dim2=2).sum(dim=-1).argmax())  # the one that looks ahead most
 plots.heatmap(tables[head], letters, letters, title=f"Without the mask: head {head}", limits=(0, 1), ax=right)
+right.axline((0, 0), slope=1, color=plots.RED, linewidth=1, label="the diagonal")
+right.legend(loc="lower left")
 plt.show()
 
 # %% [markdown]
 # **Verdict.** False. On the right is the cheat: a stripe one step to the *right* of the diagonal. Each position reads
 # the next character and copies it, and that works on any text, held out or not. At the last position there is nothing
-# to copy, and the model is worse than the honest one. When it writes, the last position is the only one that counts.
+# to copy, and the model is far worse than the honest one. When it writes, only the last position counts.
 #
 # Held-out text catches a model that memorises. It does not catch one that can see the answer. When a loss looks too
 # good, change a later token and check that no earlier output moves, as in notebook 02.
 #
 # ## 9. Make it bigger
 #
-# Put the mask back, and try two blocks of 64 features, for twice as many steps. This takes about four times as long.
+# Put the mask back, and try two blocks of 64 features, for twice as many steps. This takes several times as long.
 
 # %% tags=["varies"]
 bigger, _ = train_model(width=64, blocks=2, steps=1200)

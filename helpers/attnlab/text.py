@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-__all__ = ["Vocabulary", "default_text", "random_windows", "read_text", "split_text", "tick_labels"]
+__all__ = ["Vocabulary", "default_text", "random_windows", "read_text", "split_text", "spread_windows", "tick_labels"]
 
 _MOST_BYTES = 100_000_000
 # UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
@@ -65,8 +65,8 @@ def _guess_encoding(data: bytes) -> str:
     start = data[:1_000_000]
     if b"\0" in start:  # UTF-16 with no mark has spaces and line ends, but only in the right byte order
         readings = {order: start.decode(order, errors="replace") for order in ("utf-16-le", "utf-16-be")}
-        order = max(readings, key=lambda order: sum(map(readings[order].count, " \n")))
-        if re.search("[ \n]", readings[order]) and "\ufffd" not in readings[order][:-1]:
+        order = max(readings, key=lambda order: sum(map(readings[order].count, " \r\n")))
+        if re.search("[ \r\n]", readings[order]) and "\ufffd" not in readings[order][:-1]:
             return order
     # Other encodings rarely spell a UTF-8 character by chance, so a file with many of them is UTF-8, if damaged.
     valid = data.decode("utf-8", errors="ignore")
@@ -100,23 +100,33 @@ class Vocabulary:
         return "".join(self.characters[index] for index in ids.tolist())
 
 
-def split_text(ids: Tensor, context: int) -> tuple[Tensor, Tensor]:
-    """Nine tenths to train on, and the last tenth to hold out. Each must fill a window of `context` tokens."""
+def split_text(ids: Tensor, window: int) -> tuple[Tensor, Tensor]:
+    """Nine tenths to train on, and the last tenth to hold out. Each must fill one `window` of tokens."""
     held_out = len(ids) // 10
-    if held_out < context:
+    if held_out < window:
         raise ValueError(
-            f"The text is too short for a context of {context}: it has {len(ids):,} characters and needs "
-            f"at least {10 * context:,}, as a tenth is held out. The model learns best from 100,000 or more."
+            f"The text is too short for the model's context: it has {len(ids):,} characters and needs "
+            f"at least {10 * window:,}, as a tenth is held out. The model learns best from 100,000 or more."
         )
     return ids[:-held_out], ids[-held_out:]
 
 
 def random_windows(ids: Tensor, count: int, length: int) -> Tensor:
     """`count` runs of `length` consecutive ids, each from a random place: (count, length)."""
+    windows = _every_window(ids, length)
+    return windows[torch.randint(len(windows), (count,))]
+
+
+def spread_windows(ids: Tensor, count: int, length: int) -> Tensor:
+    """The same, but evenly spaced from the start to the end, so that every model sits the same test."""
+    windows = _every_window(ids, length)
+    return windows[torch.linspace(0, len(windows) - 1, count, dtype=torch.float64).long()]
+
+
+def _every_window(ids: Tensor, length: int) -> Tensor:
     if len(ids) < length:
         raise ValueError(f"The text is too short for a window of {length}: it has {len(ids):,} characters.")
-    windows = ids.unfold(0, length, 1)  # a view of every window, with nothing copied
-    return windows[torch.randint(len(windows), (count,))]
+    return ids.unfold(0, length, 1)  # a view, with nothing copied
 
 
 def tick_labels(text: str) -> list[str]:

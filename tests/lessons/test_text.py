@@ -1,0 +1,145 @@
+"""A learner's input.txt as people save it, and the way from a text to windows of ids."""
+
+import codecs
+import gzip
+import io
+import random
+import unicodedata
+import zipfile
+
+import pytest
+import torch
+
+from attnlab import text
+
+WESTERN = "“Déjà vu”, said Zoë – it costs 5 €.\nA naïve café owner agreed.\n"
+SCRIPTS = {
+    "ascii": "The cat sat.\n\tOn the mat.\n",
+    "western": WESTERN,
+    "russian": "Кошка сидела на ковре.\nСобака спала.\n",
+    "japanese": "猫が座った。\n犬は寝ていた。\n",
+    "arabic": "جلست القطة على السجادة\nنام الكلب\n",
+    "hindi": "बिल्ली चटाई पर बैठी।\nकुत्ता सो गया।\n",
+    "emoji": "🐈 sat on the 🧶\nand 🐕 slept\n",
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(data):
+        (tmp_path / "input.txt").write_bytes(data)
+        return text.read_text(tmp_path / "input.txt")
+
+    return read
+
+
+@pytest.mark.parametrize("script", SCRIPTS)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_any_script_in_any_unicode_file_reads_the_same(read, script, encoding, line_end):
+    saved = SCRIPTS[script].replace("\n", line_end)
+    assert read(("\ufeff" + saved).encode(encoding)) == SCRIPTS[script]
+    if encoding != "utf-32-le":
+        assert read(saved.encode(encoding)) == SCRIPTS[script]
+
+
+@pytest.mark.parametrize("words", [WESTERN, "café", "Größe, süß, Äußerung\n", "“É só isso”, disse João…”\n"])
+def test_windows_1252(read, words):
+    assert read(words.replace("\n", "\r\n").encode("cp1252")) == words
+
+
+def test_an_accent_is_one_character_however_it_was_typed(read):
+    decomposed = unicodedata.normalize("NFD", WESTERN)
+    assert read(decomposed.encode()) == WESTERN
+    vocabulary = text.Vocabulary(WESTERN)
+    assert vocabulary.decode(vocabulary.encode(decomposed)) == WESTERN
+
+
+@pytest.mark.parametrize("data", [b"", b" \r\n\t\n", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, "\n".encode("utf-16")])
+def test_an_empty_file_says_so(read, data):
+    with pytest.raises(ValueError, match="input.txt is empty"):
+        read(data)
+
+
+def zipped():
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        archive.writestr(zipfile.ZipInfo("word/document.xml"), WESTERN * 20)
+    return buffer.getvalue()
+
+
+BINARIES = {
+    "zip": zipped(),
+    "gzip": gzip.compress(WESTERN.encode(), mtime=0),
+    "zeros": bytes(1000),
+    "numbers": torch.arange(1000, dtype=torch.int16).numpy().tobytes(),
+    **{f"noise {size}": random.Random(size).randbytes(size) for size in (300, 1000, 100_000)},
+}
+
+
+@pytest.mark.parametrize("kind", BINARIES)
+def test_a_binary_file_says_so(read, kind):
+    with pytest.raises(ValueError, match="input.txt looks like a binary file"):
+        read(BINARIES[kind])
+
+
+@pytest.mark.parametrize(
+    ("script", "encoding"),
+    [("russian", "cp1251"), ("arabic", "cp1256"), ("japanese", "shift_jis"), ("japanese", "gbk")],
+)
+def test_another_encoding_is_refused_and_not_read_as_nonsense(read, script, encoding):
+    with pytest.raises(ValueError, match="Save it (again )?as UTF-8"):
+        read((SCRIPTS[script] * 20).encode(encoding))
+
+
+def test_damaged_utf_8_names_the_line(read):
+    with pytest.raises(ValueError, match="Line 3 of .*input.txt is not valid UTF-8"):
+        read(WESTERN.encode() + b"caf\xe9\n")
+
+
+def test_a_file_over_100_mb_says_so(tmp_path):
+    with (path := tmp_path / "input.txt").open("wb") as file:
+        file.truncate(100_000_001)
+    with pytest.raises(ValueError, match="over 100 MB"):
+        text.read_text(path)
+
+
+@pytest.mark.parametrize("name", ["missing.txt", "."])
+def test_a_missing_file_or_a_folder_says_so(tmp_path, name):
+    with pytest.raises(ValueError, match="cannot be read"):
+        text.read_text(tmp_path / name)
+
+
+def test_the_default_text_is_long_and_repeats_no_paragraph():
+    paragraphs = text.default_text().split("\n")
+    assert sum(map(len, paragraphs)) > 200_000
+    assert len(set(paragraphs)) == len(paragraphs)
+    assert not any("  " in paragraph for paragraph in paragraphs)
+
+
+@pytest.mark.parametrize(("prompt", "message"), [("a Z!", "never seen '!', 'Z'"), ("", "empty")])
+def test_a_prompt_that_cannot_be_encoded_says_why(prompt, message):
+    with pytest.raises(ValueError, match=message):
+        text.Vocabulary("a cat").encode(prompt)
+
+
+def test_the_shortest_text_that_splits_fills_a_window_and_one_less_says_so():
+    training, held_out = text.split_text(torch.arange(330), 33)
+    assert torch.equal(torch.cat([training, held_out]), torch.arange(330))
+    assert torch.equal(text.spread_windows(held_out, 2, 33), held_out.expand(2, 33))
+    with pytest.raises(ValueError, match="too short .* 329 characters and needs at least 330"):
+        text.split_text(torch.arange(329), 33)
+
+
+@pytest.mark.parametrize("draw", [text.random_windows, text.spread_windows])
+def test_windows_are_consecutive_and_reach_both_ends(draw):
+    torch.manual_seed(0)
+    windows = draw(torch.arange(10), 100, 4)
+    assert windows.shape == (100, 4)
+    assert (windows.diff() == 1).all()
+    assert set(windows[:, 0].tolist()) == set(range(7))
+    with pytest.raises(ValueError, match="too short"):
+        draw(torch.arange(3), 1, 4)
+
+
+def test_every_character_gets_a_label_that_can_be_seen():
+    assert text.tick_labels("aя \n猫\u200b") == ["a", "я", "␣", "↵", "U+732B", "U+200B"]
