@@ -32,7 +32,7 @@ from attnlab.device import best_device, device_name, event_seconds, synchronize
 # %% [markdown]
 # ## 1. Three stages and a stopwatch
 #
-# A model's **vocabulary** is its list of V tokens. Yours in notebook 07 had about a hundred characters; GPT-2 has
+# A model's **vocabulary** is its list of V tokens. Yours in notebook 07 held single characters; GPT-2's has
 # 50,257 pieces of words, and some recent models have 256,000. We time three stages of a model:
 #
 # | stage | what it does | result |
@@ -48,6 +48,7 @@ from attnlab.device import best_device, device_name, event_seconds, synchronize
 
 # %% tags=["varies"]
 device = best_device()
+on_gpu = device.type != "cpu"
 gpu = timing.gpu_or_stand_in(device)
 shape = timing.choose_shape(device)
 
@@ -86,7 +87,7 @@ print("These stages run:", ", ".join(dry_run))
 # %% tags=["varies"]
 FEW_VOCABS = [1000, 4000, 16_000, 64_000]
 
-projections = [timing.stages(shape, vocab, device)["projection"] for vocab in FEW_VOCABS]
+projections = [timing.stages(shape, vocab, device)["projection"] for vocab in FEW_VOCABS[:-1]] + [work["projection"]]
 readings = []
 for vocab, projection in zip(FEW_VOCABS, projections, strict=True):
     fetch_one_number(projection)  # a dry run at this size, too
@@ -124,7 +125,6 @@ def draw_bars(labels: list[str], panels: dict[str, list[float]], xlabel: str) ->
     for ax, (title, times) in zip(plots.panels(len(panels), height=3), panels.items(), strict=True):
         ax.bar_label(ax.bar(labels, times), fmt="%.2f")
         ax.set(title=title, xlabel=xlabel, ylabel="time (ms)", ymargin=0.15)
-        ax.autoscale()
     plt.show()
 
 
@@ -202,8 +202,7 @@ draw_bars(["first", "second", "third"], panels, "call")
 
 # %% [markdown]
 # A first call also pays for loading code and reserving memory: on the H100 it took 15 times as long as the next. (On a
-# CPU the gap is smaller, and it goes if you run the dry run again.) So we **warm up**, with a few calls that do not
-# count.
+# CPU the gap is much smaller, and may be lost in the noise.) So we **warm up**, with a few calls that do not count.
 #
 # Later calls can be unlucky too, when another program takes its turn. The times 2, 2, 2, 2 and 52 have a mean of 12,
 # which describes none of them. Their **median**, the middle value once they are sorted, is 2.
@@ -270,6 +269,8 @@ for name, colour, marker in [("projection", plots.RED, "o"), ("attention", plots
     right.loglog(*unsynchronised, ":", **style, fillstyle="none", label=f"{name}, stopwatch")
 for ax, title in [(left, gpu.name), (right, f"{RECORDED}, median of 30")]:
     ax.set(title=title, xlabel="vocabulary size V", ylabel="time (ms)")
+    ax.xaxis.set_major_formatter("{x:,.0f}")
+    ax.yaxis.set_major_formatter("{x:g}")
     ax.legend(fontsize=8, loc="upper left")
 plt.show()
 
@@ -309,7 +310,6 @@ def your_timer(fn: Callable[[], object]) -> float:
     return time_call(fn, partial(synchronize, device), time.perf_counter, warmup=1, repeats=5)
 
 
-work = projections = projection = small = None  # give their memory back
 sweep = timing.sweep(shape, device, torch.float32, your_timer)
 
 
@@ -525,33 +525,34 @@ plt.show()
 #
 # ## 5. What a count cannot tell you
 #
-# GPUs have special circuits for matrix products in **half precision**: 16-bit numbers, `float16` or `bfloat16`, in
+# Recent GPUs have special circuits for matrix products in **half precision**: 16-bit numbers, `float16` or `bfloat16`, in
 # place of `float32`. The count of FLOPs is the same.
 #
 # **Predict.** In half precision, does the measured crossover move?
 #
 # <details><summary>Answer</summary>
 #
-# It moves up, a long way. The projection is nothing but a matrix product, so it gains much more than attention does.
+# On the H100 it moves up, a long way. The projection is nothing but a matrix product, so it gains much more than
+# attention does.
 #
 # </details>
 
 # %% tags=["varies"]
-halves = {RECORDED: recorded_sweep("bfloat16"), f"{RECORDED}, toy sizes": recorded_sweep("bfloat16", "toy")}
-if device.type != "cpu":  # many CPUs have no such circuits
-    halves[f"Your {device_name(device)}"] = timing.sweep(shape, device, torch.float16, your_timer)
+halves = [(f"{RECORDED}, median of 30", recorded_sweep("bfloat16", size)) for size in ("gpt2", "toy")]
+if on_gpu:  # many CPUs have no such circuits, and are slower in half precision
+    halves.append((f"Your {device_name(device)}, median of 5", timing.sweep(shape, device, torch.float16, your_timer)))
 
-for ax, (name, rows) in zip(plots.panels(len(halves), width=5.2, height=4), halves.items(), strict=True):
-    timing.plot_sweep(rows, name, ax=ax)
+for panel, (ax, (title, rows)) in enumerate(zip(plots.panels(len(halves), width=5.2, height=4), halves, strict=True)):
+    timing.plot_sweep(rows, title, ax=ax)
     counted = crossover_vocab(rows[0]["length"], rows[0]["d_model"], 1)
-    print(f"{name}: one layer's crossover is counted at {counted:,.0f}, measured {timing.crossing_text(rows)}")
+    print(f"Panel {panel + 1}: crossover counted at {counted:,.0f}, and measured {timing.crossing_text(rows)}")
 plt.show()
 
 # %% [markdown]
 # The first panel's crossover is eleven times the counted one. The second panel is a warning: at **toy sizes** an H100
 # spends its time on launches, and the projection never overtakes attention. Measure at the sizes that you care about.
 #
-# And what is that spike in the first panel? It is at GPT-2's own vocabulary, 50,257.
+# And what is the hollow point, far above the projection's line? It is GPT-2's own vocabulary, 50,257.
 #
 # **Predict.** We **pad** that vocabulary with 47 tokens that are never used, to make 50,304. That is more work. How
 # much slower is the projection?
@@ -565,10 +566,10 @@ plt.show()
 # %% tags=["varies"]
 ODD_AND_PADDED = [50_257, 50_304]
 
-dtype = torch.float32 if device.type == "cpu" else torch.float16
+dtype = torch.float16 if on_gpu else torch.float32
 padding = {
-    f"Your {device_name(device)}": timing.sweep(shape, device, dtype, your_timer, ODD_AND_PADDED),
-    "H100, recorded": recorded_sweep("bfloat16"),
+    f"Your {device_name(device)}\nmedian of 5": timing.sweep(shape, device, dtype, your_timer, ODD_AND_PADDED),
+    f"{RECORDED}\nmedian of 30": recorded_sweep("bfloat16"),
 }
 panels = {}
 for name, rows in padding.items():
@@ -577,9 +578,9 @@ for name, rows in padding.items():
 draw_bars(["50,257", "50,304"], panels, "vocabulary size V of the projection")
 
 # %% [markdown]
-# A GPU's fastest routines need rows that start at evenly spaced places in memory, which in half precision means sizes
-# that are multiples of 8. 50,304 is 786 × 64, while 50,257 is odd and gets a slower routine. A CPU hardly cares, and
-# nor did the H100 in `float32`. No count of FLOPs would have told you this.
+# An NVIDIA GPU's fastest routines need each row to start at a round address in memory, which in half precision means
+# sizes that are multiples of 8. 50,304 is 786 × 64, while 50,257 is odd and gets a slower routine. A CPU hardly cares,
+# and nor did the H100 in `float32`. No count of FLOPs would have told you this.
 #
 # ## 6. The logits fill the memory, too
 #
@@ -608,7 +609,7 @@ draw_bars(["50,257", "50,304"], panels, "vocabulary size V of the projection")
 # - no single tensor that holds more than `chunk_size` rows of logits;
 # - any `chunk_size` from 1 upwards: it need not divide N, and may be larger than N.
 #
-# You may use `F.cross_entropy`.
+# You may use `F.cross_entropy`. With `reduction="none"` or `reduction="sum"` it does not take the mean.
 
 
 # %% tags=["answer"]
@@ -677,13 +678,13 @@ left.set_title(f"Your {device_name(device)}\nfloat32, N = 512, V = 32,000")
 right.set_title(f"{RECORDED}\nbfloat16, N = 8,192, V = 128,256")
 for ax in (left, right):
     ax.set_xticks(range(3), ["whole", "16 chunks", "16 chunks,\nrecomputed"])
-    ax.set(xlabel="method", ylabel="peak memory (MiB)")
+    ax.set(xlabel="method", ylabel="peak memory (MiB)", ymargin=0.12)
     ax.legend()
 plt.show()
 
 # %% [markdown]
-# Chunking alone is enough for evaluation. For training it takes recomputing too, and that is paid for in time: on the
-# H100, a tenth of the memory took 28 ms in place of 13.
+# Chunking alone is enough for evaluation. Training needs recomputing too, and pays for it in time. On the H100, the
+# third method trained in a tenth of the first one's memory, but took 28 ms in place of 13.
 #
 # ## In PyTorch
 #
@@ -697,9 +698,9 @@ print(f"PyTorch's Timer: {1000 * statistics.median(timing.benchmark(projection, 
 
 # %%
 tiny = timing.Shape("tiny", batch=2, length=6, d_model=16, heads=4)
-work = timing.stages(tiny, 100, torch.device("cpu"))
-print("attention's FLOPs agree: ", counted_flops(work["attention"]) == attention_flops(2, 6, 16))
-print("projection's FLOPs agree:", counted_flops(work["projection"]) == projection_flops(2, 6, 16, 100))
+tiny_work = timing.stages(tiny, 100, torch.device("cpu"))
+print("attention's FLOPs agree: ", counted_flops(tiny_work["attention"]) == attention_flops(2, 6, 16))
+print("projection's FLOPs agree:", counted_flops(tiny_work["projection"]) == projection_flops(2, 6, 16, 100))
 
 torch.manual_seed(0)
 whole, *others = (loss() for loss in loss_methods(torch.randn(32, 8), torch.randn(50, 8), torch.arange(32)).values())

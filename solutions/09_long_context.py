@@ -1,9 +1,9 @@
 # %% [markdown]
-# # 09 · Long context: what is the quadratic wall?
+# # 09 · Long context: why does long text cost so much?
 #
 # A model's **context** is the T tokens that it can read at once. Every query meets every key, so twice the context
-# makes four times the scores. You will measure that wall, and build the two ideas that every large model uses to live
-# with it. Neither changes the result. This notebook is optional.
+# makes four times the scores. You will measure that **quadratic wall**, and build two ideas that large models use to
+# live with it. Neither changes the result. This notebook is optional.
 #
 # - **You will build** a memory estimate, attention that never holds all its scores, and a key-value cache.
 # - **Time** about 60 minutes.
@@ -49,7 +49,6 @@ Cache = tuple[Tensor, Tensor]
 
 # %%
 LENGTHS = [256, 512, 1024, 2048, 4096]
-Attend = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 
 def random_qkv(length: int, heads: int = 1) -> tuple[Tensor, ...]:
@@ -70,7 +69,7 @@ def peak_mib(fn: Callable[[], object]) -> float:
     return timing.peak_bytes(fn) / 2**20
 
 
-def measure(attend: Attend) -> dict[str, list[float]]:
+def measure(attend: Callable[[Tensor, Tensor, Tensor], Tensor]) -> dict[str, list[float]]:
     calls = [partial(attend, *random_qkv(length)) for length in LENGTHS]
     return {"length": LENGTHS, "median_ms": [*map(median_ms, calls)], "peak_mib": [*map(peak_mib, calls)]}
 
@@ -82,6 +81,7 @@ def draw_costs(title: str, methods: dict[str, dict[str, list[float]]]) -> None:
             slope = timing.slope(costs["length"][-3:], costs[cost][-3:])  # over the three longest
             ax.loglog(costs["length"], costs[cost], marker=marker, label=f"{name}: slope {slope:.1f}")
         ax.set_xticks(costs["length"], [f"{length:,}" for length in costs["length"]])
+        ax.yaxis.set_major_formatter("{x:,g}")
         ax.minorticks_off()
         ax.set(xlabel="length T", ylabel=ylabel)
         ax.legend(loc="upper left")
@@ -96,8 +96,9 @@ plain = measure(plain_attention)
 draw_costs(ON_CPU, {"plain": plain})
 
 # %% [markdown]
-# Each doubling of T takes about four times the memory and four times the time. (The time's slope can be above 2, as
-# the matrix outgrows the processor's small, fast memory.) And this is one head of one layer.
+# The slopes are fitted to the three longest lengths. Each doubling of T takes about four times the memory and four
+# times the time. (The time's slope can be above 2, as the matrix outgrows the processor's small, fast memory.) And this
+# is one head of one layer.
 #
 # ### Exercise: `attention_matrix_bytes`
 #
@@ -143,6 +144,7 @@ for name, heads, layers, marker in [("GPT-3", 96, 96, "o"), ("GPT-2 small", 12, 
     ax.loglog(contexts, sizes, marker=marker, label=f"{name}: {layers} layers of {heads} heads")
 ax.axhline(80, color=plots.GREY, linestyle="--", label="an H100's memory: 80 GB")
 ax.xaxis.set_major_formatter("{x:,.0f}")
+ax.yaxis.set_major_formatter("{x:,.7g}")
 ax.set(title="The attention matrices of one example, in float32", xlabel="length T", ylabel="memory (GB)")
 ax.legend()
 plt.show()
@@ -363,11 +365,12 @@ for name, causal in {"no mask": False, "causal": True}.items():
 # %%
 newest = torch.arange(6)[:, None] == 5
 q, k, _ = random_qkv(6)
-weights = F.scaled_dot_product_attention(q, k, torch.eye(6)[None, None], is_causal=True)[0, 0]  # values that show them
+one_hot = torch.eye(6)[None, None]  # with these as the values, the output is the weights themselves
+weights = F.scaled_dot_product_attention(q, k, one_hot, is_causal=True)[0, 0]
 
 left, right = plots.panels(2, width=4.2)
-plots.heatmap(weights, WORDS, WORDS, title='Computed when "mat" arrives', mask=weights > 0, limits=(0, 1), ax=left)
-plots.heatmap(weights, WORDS, WORDS, title="All that is new", mask=newest, limits=(0, 1), ax=right)
+plots.heatmap(weights, WORDS, WORDS, title="Rows computed at the sixth step", mask=weights > 0, limits=(0, 1), ax=left)
+plots.heatmap(weights, WORDS, WORDS, title="The only row that is new", mask=newest, limits=(0, 1), ax=right)
 plt.show()
 
 # %% [markdown]
@@ -551,7 +554,7 @@ plt.show()
 q, k, v = (tensor[0, 0].double() for tensor in random_qkv(1000))
 large, small = torch.inner(q, k), torch.inner(k.T, v.T)
 print(f"in the middle: {tuple(large.shape)} or {tuple(small.shape)}")
-print("the two orders agree:       ", torch.allclose(large.mm(v), q.mm(small)))
+print("the two orders agree:        ", torch.allclose(large.mm(v), q.mm(small)))
 print("they equal softmax attention:", torch.allclose(q.mm(small), plain_attention(q, k, v)))
 
 # %% [markdown]

@@ -1,5 +1,5 @@
 # %% [markdown]
-# # 10 · Inside GPT-2: what do real heads do?
+# # 10 · Inside GPT-2: what does trained attention look at?
 #
 # The attention that you have built is not a simplified version. To prove it, you will put your own function inside a
 # real, trained language model and let it write. Then you will search its heads for two that have a job, and test
@@ -93,8 +93,8 @@ def gpt2_attention(
 
 
 # %% [markdown]
-# Before we load anything, here is your layer with **random** parameters. Remember how this looks: it is a head with no
-# job.
+# Before we load anything, here is your layer with **random** parameters. These are heads with no job: any pattern that
+# you see in them is chance.
 
 # %%
 WORDS = ["the", "cat", "sat", "on", "the", "mat"]
@@ -102,7 +102,7 @@ WORDS = ["the", "cat", "sat", "on", "the", "mat"]
 
 def random_layer(width: int = 16) -> list[Tensor]:
     """x, w_qkv, b_qkv, w_out and b_out, all random."""
-    torch.manual_seed(0)
+    torch.manual_seed(1)
     shapes = [(width, 3 * width), (3 * width,), (width, width), (width,)]
     return [torch.randn(1, 6, width), *(torch.randn(shape) / math.sqrt(width) for shape in shapes)]
 
@@ -178,7 +178,7 @@ def previous_token_score(weights: Tensor) -> Tensor:
 #
 # The check asks for:
 # - `weights` of shape `(..., T, T)`, and one score for each matrix: a tensor of shape `(...)`;
-# - the mean weight from query `t` to key `t - period + 1`, over queries `period` to T - 1. Earlier queries do not count;
+# - the mean weight from query `t` to key `t - period + 1`, over queries `period` to T - 1, and no earlier ones;
 # - any `period` from 1 to T - 1: the text need not be exactly two periods long.
 
 
@@ -206,8 +206,8 @@ for name, weights in (IDEAL | {"Random parameters": untrained[0, 0]}).items():
 # of GPT-2 with 6 layers of 12 heads. You can choose `"gpt2"` itself (548 MB, 12 layers), or name a folder that holds a
 # checkpoint's `config.json`, `tokenizer.json` and `model.safetensors`. The text describes what distilgpt2 shows.
 #
-# If you are offline, that cell says what to do. Sections 3 to 5 cannot run without it, but you can go on from "In
-# PyTorch", and you lose no marks.
+# If you are offline, that cell says what to do. The rest of sections 3 to 5 cannot run until it has made `model`, but
+# you can go on from "In PyTorch", and you lose no marks.
 
 # %% tags=["practice"]
 MODEL = "distilgpt2"
@@ -227,11 +227,11 @@ print(model.words(model.encode("The cat sat on the doormat.")))
 # like.
 
 # %% tags=["practice"]
-PROMPT = "The best way to learn something is to"
+PROMPT = "Once upon a time, there was a"
 
 
 # %% tags=["download"]
-def continue_text(model: gpt2.Model, prompt: str, attention: Callable, count: int = 14) -> str:
+def continue_text(model: gpt2.Model, prompt: str, attention: Callable, count: int = 11) -> str:
     token_ids = model.encode(prompt)  # (1, T)
     for _ in range(count):
         likeliest = gpt2.forward(model, token_ids, attention).argmax(-1)
@@ -277,7 +277,8 @@ def draw_heads(weights: Tensor, heads: list[tuple[int, int]], words: list[str] |
 draw_heads(sentence_weights, [(0, 1), (1, 0), (model.layers - 1, 1)], model.words(sentence_ids))
 
 # %% [markdown]
-# These look nothing like the random layer. Explore the others: can you find a previous-token head by eye?
+# Head 0.1 looks for its own word, in its own place or earlier. Head 1.0 spreads its weight widely. Head 5.1 reads
+# little but the first token. Explore the others: can you find a previous-token head by eye?
 
 
 # %% tags=["download"]
@@ -307,7 +308,7 @@ def weight_on_first(model: gpt2.Model, text: str) -> float:
     return weights[model.layers // 2 :, :, 1:, 0].mean().item()  # the later half of the layers; query 0 has no choice
 
 
-for first in ("Cats", "The", ","):
+for first in ("Mary", "The", ","):
     text = f"{first} sat on the mat, and then went to sleep in the sun."
     print(f"{weight_on_first(model, text):.0%} of the later layers' weight is on the first token of: {text}")
 
@@ -355,7 +356,7 @@ for ax, name, scores in zip(
 plt.show()
 
 # %% [markdown]
-# One head stands out on the left, and a handful on the right, all in later layers. Here are the two winners. Compare
+# One head stands out on the left, and a handful on the right, all after its layer. Here are the two winners. Compare
 # them with the ones that we drew by hand.
 
 # %% tags=["download"]
@@ -374,14 +375,14 @@ draw_heads(repeat_weights, [ranked(previous)[0], ranked(induction)[0]])
 #
 # <details><summary>Answer</summary>
 #
-# It drops steeply, since each token can now be copied. Without those five heads, most of the drop is gone.
+# It drops steeply, since each token can now be copied. Without those five heads, it stays high.
 #
 # </details>
 
 
 # %% tags=["download"]
 def losses(model: gpt2.Model, token_ids: Tensor, zeroed: Collection[tuple[int, int]] = ()) -> Tensor:
-    """How surprised the model is by the token that follows each position. After the last, the text would start again."""
+    """How surprised the model is by the token after each position. After the last, the text would start again."""
     prediction = torch.distributions.Categorical(logits=gpt2.forward(model, token_ids, gpt2_attention, zeroed))
     return -prediction.log_prob(token_ids.roll(-1))[0]
 
@@ -419,9 +420,9 @@ ax.legend(title="zeroed", loc="lower left")
 plt.show()
 
 # %% [markdown]
-# In the first half the tokens cannot be predicted, and no choice of heads helps. In the second half the whole model
-# copies, and so does the model without five other heads. Without the five that *your score* picked, copying is largely
-# destroyed.
+# In the first half the tokens cannot be predicted, and the three lines agree. A few tokens into the repeat, the whole
+# model's loss falls almost to 0: it copies. So does the model without five other heads. Without the five that *your
+# score* picked, the loss only halves. A loss of 6 gives the right token a probability of $e^{-6}$, or 1 in 400.
 #
 # ### Myth check: "if zeroing a head changes little, that head does nothing"
 #

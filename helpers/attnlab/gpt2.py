@@ -14,6 +14,7 @@ __all__ = ["LoadError", "Model", "forward", "head_weights", "load"]
 
 REPOSITORIES = {"distilgpt2": "distilbert/distilgpt2", "gpt2": "openai-community/gpt2"}
 FILES = ("config.json", "tokenizer.json", "model.safetensors")
+LAYER_PARTS = ("ln_1", "attn.c_attn", "attn.c_proj", "ln_2", "mlp.c_fc", "mlp.c_proj")
 # Other values of these settings describe a model that `forward` would run wrongly.
 SETTINGS = {"activation_function": "gelu_new", "scale_attn_weights": True, "scale_attn_by_inverse_layer_idx": False}
 Attention = Callable[[Tensor, Tensor, Tensor, Tensor, Tensor, int], tuple[Tensor, Tensor]]
@@ -21,6 +22,9 @@ Attention = Callable[[Tensor, Tensor, Tensor, Tensor, Tensor, int], tuple[Tensor
 
 class LoadError(Exception):
     """The checkpoint could not be loaded. The message says what failed and how to go on."""
+
+    def _render_traceback_(self) -> list[str]:  # what Jupyter shows in place of a traceback
+        return str(self).splitlines()
 
 
 @dataclass(frozen=True)
@@ -102,7 +106,7 @@ def load(source: str | Path = "distilgpt2") -> Model:
 
 
 def fetch(source: str | Path, name: str) -> Path:
-    repository = REPOSITORIES.get(source, source) if isinstance(source, str) else None
+    repository = REPOSITORIES.get(source, source) if isinstance(source, str) else ""
     if repository not in REPOSITORIES.values():
         path = Path(source).expanduser() / name
         if not path.is_file():
@@ -111,8 +115,10 @@ def fetch(source: str | Path, name: str) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     cached = try_to_load_from_cache(repository, name)  # once downloaded, the model needs no network
+    if isinstance(cached, str):
+        return Path(cached)
     try:
-        return Path(cached if isinstance(cached, str) else hf_hub_download(repository, name))
+        return Path(hf_hub_download(repository, name))
     except Exception as error:  # the client's errors share no base class, and differ between its versions
         raise LoadError(
             f"Could not download {name} of {repository} ({type(error).__name__}: {error})\n"
@@ -136,11 +142,15 @@ def read(config_path: Path, tokenizer_path: Path, tensors_path: Path) -> Model:
         tokenizer = Tokenizer.from_str(path.read_text(encoding="utf-8-sig"))
         path = tensors_path
         tensors = {name.removeprefix("transformer."): tensor.float() for name, tensor in load_file(path).items()}
-        if missing := {"wte.weight", "wpe.weight", "ln_f.weight", f"h.{layers - 1}.ln_1.weight"} - tensors.keys():
-            raise ValueError(f"it lacks {', '.join(sorted(missing))}")
+        parts = ["ln_f", *(f"h.{layer}.{part}" for layer in range(layers) for part in LAYER_PARTS)]
+        needed = {"wte.weight", "wpe.weight", *(f"{part}.{kind}" for part in parts for kind in ("weight", "bias"))}
+        if missing := needed - tensors.keys():
+            raise ValueError(f"it lacks {min(missing)}")
+        if f"h.{layers}.ln_1.weight" in tensors or tokenizer.get_vocab_size() > len(tensors["wte.weight"]):
+            raise ValueError(f"it does not belong with this {config_path.name} and {tokenizer_path.name}")
     except Exception as error:  # tokenizers raises a bare Exception
         raise LoadError(
             f"{path} is damaged, or not part of a GPT-2 checkpoint ({type(error).__name__}: {error}). "
-            "Download it again."
+            "Delete it and download it again."
         ) from error
     return Model(layers, heads, eps, tensors, tokenizer)

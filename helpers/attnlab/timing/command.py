@@ -42,7 +42,10 @@ def run(args: argparse.Namespace) -> int:
     path = unused_path(args.output, f"vocab_sweep_{str(device).replace(':', '')}_{args.dtype}")
     label = f"{device_name(device)}, PyTorch {torch.__version__}"
     with tqdm(VOCABS, desc=f"{device_name(device)}, {args.dtype}", unit="size") as vocabs:
-        rows = sweep(choose_shape(device), device, getattr(torch, args.dtype), vocabs=vocabs)
+        try:
+            rows = sweep(choose_shape(device), device, getattr(torch, args.dtype), vocabs=vocabs)
+        except (RuntimeError, TypeError) as error:  # an older GPU may lack the dtype
+            raise ValueError(f"The sweep failed on {device} in {args.dtype}: {error}") from error
     if not rows:
         raise ValueError(f"Not even the smallest vocabulary fits on {device}. Free some memory, or try --device cpu.")
     write_sweep(rows, path)
@@ -51,5 +54,5 @@ def run(args: argparse.Namespace) -> int:
     plt.savefig(path.with_suffix(".png"), dpi=150)
     plt.close()
     print(f"The projection overtakes one attention layer at a vocabulary {crossing_text(rows)}.")
-    print(f"Wrote {path} and {path.with_suffix('.png')}. Notebook 08 plots the CSV if it lies in the same folder.")
+    print(f"Wrote {path} and {path.with_suffix('.png')}. Put the CSV beside notebook 08 to draw it there.")
     return 0

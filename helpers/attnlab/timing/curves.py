@@ -24,11 +24,15 @@ def slope(sizes: Sequence[float], costs: Sequence[float]) -> float:
     return float(np.polyfit(np.log(sizes), np.log(costs), deg=1)[0]) if len(sizes) > 1 else float("nan")
 
 
+def is_aligned(vocab: int) -> bool:
+    """Any other size, such as 50,257, can be far slower than its neighbours on a GPU: it lies off the curve."""
+    return vocab % 8 == 0
+
+
 def crossing(rows: list[Row], layers: int = 1) -> float | None:
     """The measured vocabulary size at which the projection overtakes attention, or None if outside the sweep."""
     attention = layers * float(np.median(curve(rows, "attention")[1]))
-    # A size that is no multiple of 8, such as 50,257, can be far slower than its neighbours: it is off the curve.
-    points = [(vocab, ms) for vocab, ms in zip(*curve(rows, "projection"), strict=True) if vocab % 8 == 0]
+    points = [(vocab, ms) for vocab, ms in zip(*curve(rows, "projection"), strict=True) if is_aligned(vocab)]
     for (small, fast), (large, slow) in zip(points, points[1:], strict=False):
         if fast < attention <= slow:
             return small + (large - small) * (attention - fast) / (slow - fast)
@@ -53,8 +57,13 @@ def plot_sweep(rows: list[Row], title: str, *, layers: int = 1, ax: Axes | None 
         ("attention", attention, layers, plots.BLUE, "s"),
         ("embedding", "embedding", 1, plots.GREEN, "^"),
     ]:
-        vocabs, times = curve(rows, stage)
-        ax.loglog(vocabs, count * np.array(times), color=colour, marker=marker, markersize=4, label=label)
+        vocabs, times = map(np.array, curve(rows, stage))
+        on = np.array([is_aligned(vocab) for vocab in vocabs])
+        ax.loglog(vocabs[on], count * times[on], color=colour, marker=marker, markersize=4, label=label)
+        ax.loglog(vocabs[~on], count * times[~on], marker, color=colour, markersize=6, fillstyle="none")
+    low, high = ax.get_ylim()
+    ax.set_ylim(low, high * (high / low) ** 0.25)  # room for the legend
+    ax.tick_params(which="minor", labelleft=False, labelbottom=False)
     ax.xaxis.set_major_formatter("{x:,.0f}")
     ax.yaxis.set_major_formatter("{x:g}")
     ax.set(xlabel="vocabulary size V", ylabel="time (ms)")

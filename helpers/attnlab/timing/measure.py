@@ -47,13 +47,20 @@ def stages(
     table = torch.randn(vocab, shape.d_model, device=device, dtype=dtype)  # (V, C)
     token_ids = torch.randint(vocab, (shape.batch, shape.length), device=device)  # (B, T)
     x = F.embedding(token_ids, table)  # (B, T, C)
-    layer = nn.MultiheadAttention(shape.d_model, shape.heads, bias=False, batch_first=True)
+    # (T, B, C) is the layer's own order. With batch_first, it would split its first product into T small, slow ones.
+    by_time = x.transpose(0, 1).contiguous()
+    layer = nn.MultiheadAttention(shape.d_model, shape.heads, bias=False)
     layer.to(device, dtype).requires_grad_(False)
     mask = nn.Transformer.generate_square_subsequent_mask(shape.length).to(device, dtype)
+
+    def attention() -> Tensor:
+        # Asked for its weights, the layer builds the whole T×T matrix, as the recorded one did.
+        output, _ = layer(by_time, by_time, by_time, attn_mask=mask, need_weights=True, average_attn_weights=False)
+        return output.transpose(0, 1)
+
     return {
         "embedding": lambda: F.embedding(token_ids, table),
-        # Asked for its weights, the layer builds the whole T×T matrix, as the recorded one did.
-        "attention": lambda: layer(x, x, x, attn_mask=mask, need_weights=True, average_attn_weights=False)[0],
+        "attention": attention,
         "projection": lambda: F.linear(x, table),
     }
 

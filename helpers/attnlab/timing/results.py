@@ -14,9 +14,10 @@ WORDS = {"shape", "dtype", "stage", "clock", "kernel", "method", "backward", "wh
 Row = dict[str, Any]
 
 
-def parse(column: str, text: str) -> str | float:
+def parse(column: str, text: str, decimal_comma: bool = False) -> str | float:
     if column in WORDS:
         return text
+    text = text.replace(",", ".") if decimal_comma else text
     number = float(text) if column.endswith(("ms", "mib")) else int(text)
     if not 0 < number < math.inf:
         raise ValueError(text)
@@ -44,24 +45,30 @@ def write_sweep(rows: list[Row], path: Path) -> None:
 
 
 def read_sweep(path: str | Path) -> list[Row]:
-    """The rows of a CSV file that `attnlab bench` wrote. Its header is its format: other columns are refused."""
-    reader = csv.reader(Path(path).read_text(encoding="utf-8-sig", errors="replace").splitlines())
-    lines = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader if "".join(cells).strip()]
-    if len(lines) < 2 or lines[0][1] != COLUMNS:
-        raise ValueError(
-            f"{path} is not a sweep as this version of `attnlab bench` writes it: UTF-8 text, with the header "
-            f"{','.join(COLUMNS)} and timings below it. Run `attnlab bench` again."
-        )
-    rows = []
+    """The rows of a CSV file that `attnlab bench` wrote, even if a spreadsheet has saved it since."""
+    data = Path(path).read_bytes()
+    text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
+    delimiter = max(",;\t", key=text.count)
+    reader = csv.reader(text.splitlines(), delimiter=delimiter, skipinitialspace=True)
+    lines = [(reader.line_num, [cell.strip().lower() for cell in cells]) for cells in reader if "".join(cells).strip()]
+    # The columns' names are the format's version: a column that changes its meaning must change its name.
+    while lines and any(lines[0][1].count(column) != 1 for column in COLUMNS):
+        del lines[0]
+    if len(lines) < 2:
+        raise ValueError(f"{path} is not a sweep from `attnlab bench`: it needs timings under {','.join(COLUMNS)}.")
+    header, rows = lines[0][1], {}
     for number, cells in lines[1:]:
         try:
-            row = {column: parse(column, text) for column, text in zip(COLUMNS, cells, strict=True)}
+            named = dict(zip(header, cells, strict=True))
+            row = {column: parse(column, named[column], decimal_comma=delimiter == ";") for column in COLUMNS}
             if row["stage"] not in STAGES or row["clock"] not in ("synchronized", "unsynchronized"):
                 raise ValueError(row)
         except ValueError:
             raise ValueError(
-                f"{path}, line {number}: cannot read {','.join(cells)!r} as {','.join(COLUMNS)}. "
-                "Sizes are whole numbers, and times have a decimal point. Run `attnlab bench` again."
+                f"{path}, line {number}: cannot read {cells} as {header}. "
+                "Sizes are plain whole numbers, and times have a decimal point. Run `attnlab bench` again."
             ) from None
-        rows.append(row)
-    return rows
+        measured = tuple(row[column] for column in COLUMNS if not column.endswith("ms"))
+        if rows.setdefault(measured, row) != row:
+            raise ValueError(f"{path}, line {number} repeats a measurement with another time. Keep one sweep a file.")
+    return list(rows.values())
