@@ -464,7 +464,7 @@ plt.show()
 
 # %% [markdown]
 # It does learn, only more slowly and less steadily. That is what makes a forgotten scale hard to find: nothing crashes,
-# the loss falls, and the model is just worse than it should be. With another `seed` the numbers change, and the scaled
+# and the loss still falls. Try `train_look_up` with another `seed` in a new cell: the numbers change, and the scaled
 # model still wins.
 #
 # ## In PyTorch

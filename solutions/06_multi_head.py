@@ -14,13 +14,11 @@
 
 # %% tags=["setup"]
 import math
-from collections.abc import Callable
 
 import matplotlib.pyplot as plt
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from attnlab import check, hint, plots, training
 
@@ -402,8 +400,12 @@ print("output:", tuple(layer(french, context=english).shape))
 #
 # </details>
 
-
 # %%
+from collections.abc import Callable
+
+from torch.utils._python_dispatch import TorchDispatchMode
+
+
 def batched_products(num_heads: int) -> list[str]:
     """The products that PyTorch's layer runs on one example of 10 tokens with 64 features."""
     x, products = torch.zeros(1, 10, 64), []

@@ -35,7 +35,7 @@ Layer = Callable[[Tensor], Tensor]  # anything that you can call on (B, T, C) to
 # Our tokens are single characters, which keeps the vocabulary small. Its size is called V. The text is Python's own
 # help pages, which are on your computer already. To use another text, in any language, save it as `input.txt` beside
 # this notebook and run the cells from here again. Aim for 100,000 characters or more; we use the first two million. The
-# results described below are for the help pages.
+# results described below are for the help pages. A script with thousands of characters takes longer to train on.
 #
 # The last tenth of the text is **held out**: the model never trains on it, so it shows whether the model has learned
 # more than to recite. The model reads at most 32 characters at a time, its **context length**.

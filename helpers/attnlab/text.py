@@ -47,7 +47,7 @@ def _decode(data: bytes, path: Path) -> str:
     encoding = _guess_encoding(data)
     start = data[:1_000_000].decode(encoding, errors="replace")
     if "\0" in start or sum(map(start.count, _CONTROLS)) > max(1, len(start) / 100):
-        raise ValueError(f"{path} looks like a binary file, not text. Save it as plain text, in UTF-8.")
+        raise ValueError(f"{path} looks like a binary file: some bytes are not text. Save it as plain text, in UTF-8.")
     # Almost any bytes decode as Windows-1252, but the languages that it serves are mostly ASCII.
     if encoding == "windows-1252" and 4 * sum(map(len, re.findall(r"[^\x00-\x7f]{3,}", start))) > len(start):
         raise ValueError(f"{path} is not in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
@@ -65,8 +65,9 @@ def _guess_encoding(data: bytes) -> str:
     start = data[:1_000_000]
     if b"\0" in start:  # UTF-16 with no mark has spaces and line ends, but only in the right byte order
         readings = {order: start.decode(order, errors="replace") for order in ("utf-16-le", "utf-16-be")}
-        order = max(readings, key=lambda order: sum(map(readings[order].count, " \r\n")))
-        if re.search("[ \r\n]", readings[order]) and "\ufffd" not in readings[order][:-1]:
+        spaces, order = max((sum(map(reading.count, " \r\n")), order) for order, reading in readings.items())
+        # In any other encoding, a stray zero byte spells one such space among many that are a single byte.
+        if 8 * spaces > start.count(b" ") and "\ufffd" not in readings[order][:-1]:
             return order
     # Other encodings rarely spell a UTF-8 character by chance, so a file with many of them is UTF-8, if damaged.
     valid = data.decode("utf-8", errors="ignore")

@@ -91,6 +91,12 @@ def test_another_encoding_is_refused_and_not_read_as_nonsense(read, script, enco
         read((SCRIPTS[script] * 20).encode(encoding))
 
 
+@pytest.mark.parametrize("stray", [b"\0 ", b" \0", b"a\0 a", b"a \0a", b"\0\n"])
+def test_a_stray_zero_byte_does_not_turn_a_file_into_utf_16(read, stray):
+    with pytest.raises(ValueError, match="some bytes are not text"):
+        read(b"the cat sat on a mat" * 20 + stray + b"the end.")
+
+
 def test_damaged_utf_8_names_the_line(read):
     with pytest.raises(ValueError, match="Line 3 of .*input.txt is not valid UTF-8"):
         read(WESTERN.encode() + b"caf\xe9\n")
