@@ -33,7 +33,7 @@ notebooks: setup ## Rebuild notebooks/, the keys and the worked solutions; ONLY=
 	OMP_NUM_THREADS=1 $(BIN)/python -m attngrade.authoring.build $(ONLY)
 
 pictures: setup ## Redraw docs/pictures/ (needs Chromium)
-	$(BIN)/python tests/browser/pictures.py
+	PYTHONPATH=tests $(BIN)/python -m browser.pictures
 
 demo: .venv/lab-ready ## Collect, grade and report a made-up class
 	$(BIN)/python demo/run.py

@@ -20,7 +20,7 @@ from attngrade.errors import CourseError
 
 
 def generated_notebooks(solutions: Path, lessons: Sequence[Path]) -> dict[str, tuple[NotebookNode, NotebookNode]]:
-    """Each lesson's (source, learner's) notebooks. nbgrader wants a folder for each, so it works in a scratch course."""
+    """Each lesson's (source, learner's) notebooks. nbgrader wants a folder for each, hence the scratch course."""
     with tempfile.TemporaryDirectory() as scratch:
         course = Path(scratch).resolve()
         (course / "nbgrader_config.py").write_text(COMMON, encoding="utf-8")

@@ -33,13 +33,14 @@ def run(args: argparse.Namespace) -> int:
 
 
 def check_file(path: Path) -> dict[str, Any]:
-    exercises, error = [], None
+    verdicts, error = [], None
     try:
         with as_if_run_alone(path.resolve()):
-            exercises = check_answers(path.resolve())
+            verdicts = check_answers(path.resolve())
     except (OSError, ValueError) as problem:
         error = f"It cannot be read: {problem.strerror}." if isinstance(problem, OSError) else str(problem)
-    passed = error is None and all(exercise["status"] == "passed" for exercise in exercises)
+    passed = error is None and all(verdict.status == "passed" for verdict in verdicts)
+    exercises = [{"name": v.name, "status": v.status, "says": v.says, "feedback": v.text()} for v in verdicts]
     return {"file": str(path), "passed": passed, "error": error, "exercises": exercises}
 
 

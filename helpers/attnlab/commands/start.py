@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def open_lab(folder: Path, notebook: Path) -> int:
-    # jupyter/ hides nbgrader's instructor menus, which give only errors outside a course.
+    # jupyter/ wraps long lines, and hides nbgrader's instructor menus, which give only errors outside a course.
     settings = [str(PACKAGE / "jupyter"), os.environ.get("JUPYTER_CONFIG_PATH")]
     os.environ["JUPYTER_CONFIG_PATH"] = os.pathsep.join(filter(None, settings))
     os.chdir(folder)

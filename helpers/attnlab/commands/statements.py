@@ -18,12 +18,16 @@ class Statement:
     uses: set[str]
 
     @property
-    def checks(self) -> str:
-        """The name in `check(name)`, if this statement is such a call."""
+    def checks(self) -> dict[str, str]:
+        """{exercise: function}, if this statement is `check(function)` or `check(function, "exercise")`."""
         match self.node:
-            case ast.Expr(ast.Call(ast.Name("check") | ast.Attribute(attr="check"), [ast.Name(name)])):
-                return name
-        return ""
+            case ast.Expr(ast.Call(ast.Name("check") | ast.Attribute(ast.Name("attnlab"), "check"), args, named)):
+                match args + [keyword.value for keyword in named]:
+                    case [ast.Name(function)]:
+                        return {function: function}
+                    case [ast.Name(function), ast.Constant(str(exercise))]:
+                        return {exercise: function}
+        return {}
 
     @property
     def may_define_function(self) -> bool:
@@ -33,25 +37,28 @@ class Statement:
         return any(isinstance(node, ast.FunctionDef | ast.ClassDef | ast.ImportFrom) for node in ast.walk(self.node))
 
 
-def read_cells(path: Path) -> dict[str, str]:
-    """The code of each cell, under the cell's name. A .py file is one cell."""
+def read_cells(path: Path) -> tuple[dict[str, str], list[str]]:
+    """The code of each cell, under the cell's name, and the cells' nbgrader ids. A .py file is one cell."""
     data = path.read_bytes()
     text = data.decode(json.detect_encoding(data), errors="replace")  # Windows adds a BOM, or writes UTF-16
     if path.suffix.lower() == ".py":
-        return {path.name: text}
+        return {path.name: text}, []
     try:
-        notebook = json.loads(text)
+        notebook = json.loads(text, strict=False)
         version = int(notebook.get("metadata", {}).get("attnlab", {}).get("format", 1))
         cells = [(n, cell) for n, cell in enumerate(notebook["cells"], start=1) if cell["cell_type"] == "code"]
         sources = {f"{path.name}, cell {n}": "".join(cell.get("source", "")) for n, cell in cells}
+        ids = [str(cell.get("metadata", {}).get("nbgrader", {}).get("grade_id")) for _, cell in cells]
     except json.JSONDecodeError as error:
+        if path.suffix.lower() != ".ipynb":
+            raise ValueError("It is neither a notebook (.ipynb) nor a Python file (.py).") from None
         cause = f"its JSON breaks at line {error.lineno}" if text.strip() else "it is empty"
         raise ValueError(f"It is not a whole notebook: {cause}. Save or download it again.") from None
     except (AttributeError, KeyError, TypeError, ValueError, RecursionError):
         raise ValueError("It is not a notebook: it holds JSON, but no list of cells.") from None
     if version > 1:
         raise ValueError(f"It has notebook format {version}, which needs a newer attnlab than this one.")
-    return sources
+    return sources, ids
 
 
 def parse(source: str, place: str) -> list[Statement]:

@@ -1,0 +1,34 @@
+"""Imports go one way: attngrade, then attnlab, then torch."""
+
+import ast
+import sys
+
+from support import ROOT, run
+
+INSTRUCTORS_SIDE = {"attngrade", "solutions", "nbgrader", "jupytext", "transformers", "pytest"}
+
+
+def imported_by(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            yield node.module.split(".")[0]
+
+
+def test_the_learners_package_knows_nothing_of_the_instructors_side():
+    imports = {path: set(imported_by(path)) for path in (ROOT / "helpers/attnlab").rglob("*.py")}
+    assert any("torch" in names for names in imports.values())
+    assert {path.name: names & INSTRUCTORS_SIDE for path, names in imports.items() if names & INSTRUCTORS_SIDE} == {}
+
+
+def test_the_instructors_package_reaches_solutions_only_by_path():
+    imports = {name for path in (ROOT / "helpers/attngrade").rglob("*.py") for name in imported_by(path)}
+    assert "attnlab" in imports
+    assert not imports & {"solutions", "checks", "support"}
+
+
+def test_importing_attnlab_loads_nothing_heavy_but_torch(tmp_path):
+    loaded = set(run(sys.executable, "-c", "import attnlab, sys; print(*sys.modules)", cwd=tmp_path).split())
+    assert "torch" in loaded
+    assert not loaded & (INSTRUCTORS_SIDE | {"matplotlib", "IPython", "ipywidgets", "huggingface_hub"})
