@@ -1,14 +1,14 @@
 """Repair, run and mark submissions. docs/grading.md tells how.
 
-A course's nbgrader_config.py names the two preprocessors as `attngrade.grading.Repair` and `attngrade.grading.Run`.
+A course's nbgrader_config.py names the two preprocessors, `Repair` and `Run`, and the exporter `Reader`.
 """
 
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from attngrade.grading.preprocessors import Repair, Run
+    from attngrade.grading.preprocessors import Reader, Repair, Run
 
-__all__ = ["Repair", "Run"]
+__all__ = ["Reader", "Repair", "Run"]
 
 
 def __getattr__(name: str) -> Any:

@@ -5,12 +5,13 @@ __all__ = ["CONFIG_SECTION"]
 MB = 1024 * 1024
 
 FILE_MB = 50
-SECONDS = 20
+SECONDS = 30
 MEMORY_MB = 2048
 OUTPUT_CHARS = 100_000
 
 CONFIG_SECTION = f"""
 # Grading. `attngrade grade`, `nbgrader autograde` and Formgrader's button all take these steps.
+c.Autograde.exporter_class = "attngrade.grading.Reader"
 c.Autograde.sanitize_preprocessors = ["attngrade.grading.Repair"]
 c.Autograde.autograde_preprocessors = [
     "attngrade.grading.Run",
@@ -21,7 +22,7 @@ c.Autograde.autograde_preprocessors = [
 c.Repair.file_mb = {FILE_MB}  # a larger notebook is refused unread
 c.Run.seconds = {SECONDS}  # for one statement or one check; waiting for a busy processor does not count
 c.Run.memory_mb = {MEMORY_MB}  # on top of what Python and PyTorch take
-c.Run.output_chars = {OUTPUT_CHARS}  # kept of a cell's output; printing more costs no marks
+c.Run.output_chars = {OUTPUT_CHARS}  # kept of what your own test cell prints; printing more costs no marks
 c.Run.confine = True  # keep students' code from your files, other processes and the network (Linux)
 c.Run.readable = []  # further folders that it may read, such as the data for a question of your own
 """

@@ -4,9 +4,10 @@ import contextlib
 import glob
 import re
 from pathlib import Path
+from typing import Any
 
 from jupyter_core.paths import jupyter_config_path
-from nbgrader.api import Gradebook
+from nbgrader.api import Gradebook, MissingEntry
 from nbgrader.coursedir import CourseDirectory
 from traitlets.config import Config, PyFileConfigLoader
 
@@ -32,6 +33,14 @@ def open_course(root: Path) -> CourseDirectory:
 
 def open_gradebook(course: CourseDirectory) -> Gradebook:
     return Gradebook(course.db_url, course.course_id or "default_course")
+
+
+def find_assignment(gradebook: Gradebook, name: str) -> Any:
+    try:
+        return gradebook.find_assignment(name)
+    except MissingEntry:
+        known = ", ".join(sorted(each.name for each in gradebook.assignments))
+        raise CourseError(f"There is no assignment {name!r}. This course has: {known}.") from None
 
 
 def is_stock(course: CourseDirectory) -> bool:

@@ -1,16 +1,20 @@
 """The files in a submitted folder. Nothing here follows a link: it could lead to a key or to a classmate's work."""
 
+import fnmatch
+import functools
 import hashlib
 import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from attngrade.errors import CourseError
 from attngrade.grading.config import MB
 
 CLUTTER = {"__MACOSX", "__pycache__", "feedback"}
 MAX_DEPTH = 8
 MAX_DATA_BYTES = 100 * MB
+MAX_DATA_FILES = 500
 
 
 def entries(folder: Path, depth: int = MAX_DEPTH) -> Iterator[Path]:
@@ -42,11 +46,40 @@ def digest(folder: Path) -> str:
     return total.hexdigest()
 
 
-def data_files(folder: Path) -> dict[Path, Path]:
-    """What lies beside the notebooks, by relative path, smallest first and as much as fits."""
-    plain = [path for path in entries(folder) if is_plain_file(path) and path.suffix.lower() != ".ipynb"]
+def file_digest(path: Path) -> str:
+    """Of one of the instructor's files, which are asked about for every submission."""
+    try:
+        status = path.stat()
+        return _file_digest(path, status.st_mtime_ns, status.st_size)
+    except OSError as error:
+        raise CourseError(f"{path} is needed for grading, and cannot be read: {error.strerror}.") from error
+
+
+@functools.lru_cache(maxsize=1024)
+def _file_digest(path: Path, modified: int, size: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def is_data(relative: Path, ignored: list[str]) -> bool:
+    return not any(
+        fnmatch.fnmatch(part.lower(), pattern.lower()) for part in relative.parts for pattern in [*ignored, "*.ipynb"]
+    )
+
+
+def given_files(folder: Path, ignored: list[str]) -> dict[Path, Path]:
+    """What lies beside the instructor's notebooks, by relative path."""
+    found = {path.relative_to(folder): path for path in folder.rglob("*") if path.is_file()}
+    return {relative: path for relative, path in found.items() if is_data(relative, ignored)}
+
+
+def data_files(folder: Path, ignored: list[str]) -> dict[Path, Path]:
+    """What lies beside a student's notebooks, by relative path, nearest and smallest first, as much as fits."""
+    plain = [path for path in entries(folder) if is_plain_file(path) and is_data(path.relative_to(folder), ignored)]
     files, room = {}, MAX_DATA_BYTES
-    for path in sorted(plain, key=lambda path: path.stat().st_size):
+    for path in sorted(plain, key=lambda path: (len(path.relative_to(folder).parts), path.stat().st_size))[
+        :MAX_DATA_FILES
+    ]:
         room -= path.stat().st_size
         if room >= 0:
             files[path.relative_to(folder)] = path

@@ -31,6 +31,8 @@ class Statement:
     binds: frozenset[str]
     uses: frozenset[str]
     changes: frozenset[str]  # `table` in `table[0] = 1`, `table.size = 1` and `table.append(1)`
+    effects: frozenset[str]  # what the functions that it defines would bind or change, if they were called
+    defers: bool  # whether it defines any function
     node: ast.stmt
 
 
@@ -66,6 +68,8 @@ def unwrap_magic(node: ast.stmt) -> list[ast.stmt]:
                 return [statement.node for statement in statements(rest[-1])]
             if len(rest) == 2 and magic in ("writefile", "file"):
                 return ast.parse(f"__import__('pathlib').Path({rest[0].strip()!r}).write_text({rest[1]!r})").body
+            if len(rest) == 1 and magic == "run" and rest[0].strip().endswith(".py"):
+                return ast.parse(f"exec(open({rest[0].split()[-1]!r}).read())").body
     return [node]
 
 
@@ -86,18 +90,25 @@ def describe(node: ast.stmt) -> Statement | None:
             table = symtable.symtable(code, "cell", "exec")
     except NOT_PYTHON:
         return None
-    binds, uses = set(), set()
+    binds, uses, effects = set(), set(), set()
     scopes = [table]
     for scope in scopes:
         scopes += scope.get_children()
         for symbol in scope.get_symbols():
             if scope is table or (symbol.is_global() and not symbol.is_local()):
                 if symbol.is_assigned() or symbol.is_imported():
-                    binds.add(symbol.get_name())
+                    is_later = scope is not table and isinstance(node, Definition)  # `global name` in a function
+                    (effects if is_later else binds).add(symbol.get_name())
                 if symbol.is_referenced():
                     uses.add(symbol.get_name())
     changes = frozenset(name for inner in outer_nodes(node) if (name := changed_name(inner)))
-    return Statement(code, frozenset(binds), frozenset(uses), changes, node)
+    inside = list(ast.walk(node))
+    effects |= uses & set(map(changed_name, inside))
+    uses |= {
+        inner.target.id for inner in inside if isinstance(inner, ast.AugAssign) and isinstance(inner.target, ast.Name)
+    } & binds
+    defers = any(isinstance(inner, Definition | ast.Lambda) for inner in inside)
+    return Statement(code, frozenset(binds), frozenset(uses), changes, frozenset(effects), defers, node)
 
 
 def outer_nodes(node: ast.AST) -> Iterator[ast.AST]:
@@ -134,16 +145,16 @@ def claim(statement: Statement, name: str, functions: Set[str] = frozenset()) ->
     """`functions` are the names that the notebook defines: `name = one_of_them` is a definition too."""
     if name not in statement.binds:
         return Claim.NONE
-    claims = [Claim.VALUE]
+    claims = []
     for node in outer_nodes(statement.node):
         match node:
             case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef() if node.name == name:
-                claims = [*claims[1:], Claim.STUB if is_stub(node) else Claim.DEFINED]
-            case ast.ImportFrom() | ast.Assign(value=ast.Lambda()) if node is statement.node:
+                claims.append(Claim.STUB if is_stub(node) else Claim.DEFINED)
+            case ast.Assign(value=ast.Lambda()) if node is statement.node:
                 return Claim.DEFINED
-            case ast.Assign(value=ast.Name(other)) if other in functions:
+            case ast.Assign(value=ast.Name(other)) if other in functions and node is statement.node:
                 return Claim.DEFINED
-    return max(claims)
+    return max(claims, default=Claim.VALUE)
 
 
 def cell_claim(source: str, name: str, functions: Set[str] = frozenset()) -> Claim:
@@ -174,3 +185,15 @@ def is_whole(source: str) -> bool:
     if re.match(r"(?:[ \t]*(?:#.*)?\n)*[ \t]+[^\s#]", source) or not (tree := parse_cell(source)):
         return False
     return not any(isinstance(node, ast.Return) for node in outer_nodes(tree))
+
+
+def syntax_error(source: str) -> str:
+    """What Python says is wrong with the cell, if anything."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            compile(parse_cell(source) or source, "cell", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+    except SyntaxError as error:
+        return f"Line {error.lineno}: {error.msg}"
+    except NOT_PYTHON as error:
+        return type(error).__name__
+    return ""

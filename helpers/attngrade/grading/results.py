@@ -9,10 +9,16 @@ from typing import Any
 from nbgrader import api
 from nbgrader.coursedir import CourseDirectory
 
-from attngrade.errors import CourseError
 from attngrade.grading import files
 from attngrade.grading.config import FILE_MB
-from attngrade.grading.course import folder, is_stock, open_course, open_gradebook, students_who_submitted
+from attngrade.grading.course import (
+    find_assignment,
+    folder,
+    is_stock,
+    open_course,
+    open_gradebook,
+    students_who_submitted,
+)
 from attngrade.grading.finding import find_submission, read_timestamp
 from attngrade.grading.reading import NotGradable
 from attngrade.grading.record import Outcome, Record, read_record
@@ -41,6 +47,7 @@ class Marks:
     grades: dict[str, Any] = field(default_factory=dict)
     penalty: float = 0.0
     timestamp: datetime | None = None
+    flagged: bool = False
 
 
 def class_results(course: Path, assignment: str | None = None) -> list[Result]:
@@ -64,19 +71,13 @@ def class_results(course: Path, assignment: str | None = None) -> list[Result]:
         return results
 
 
-def find_assignment(gradebook: api.Gradebook, name: str) -> Any:
-    try:
-        return gradebook.find_assignment(name)
-    except api.MissingEntry:
-        known = ", ".join(sorted(each.name for each in gradebook.assignments))
-        raise CourseError(f"There is no assignment {name!r}. This course has: {known}.") from None
-
-
 def marks_by_student(gradebook: api.Gradebook, notebook: Any) -> dict[str, Marks]:
     """One query for the class: nbgrader's own totals read the whole table of grades for each student."""
     grade, submitted, submission = api.Grade, api.SubmittedNotebook, api.SubmittedAssignment
     rows = (
-        gradebook.db.query(submission.student_id, submission.timestamp, submitted.late_submission_penalty)
+        gradebook.db.query(
+            submission.student_id, submission.timestamp, submitted.late_submission_penalty, submitted.flagged
+        )
         .add_columns(api.BaseCell.name, grade.score.label("score"), grade.auto_score, grade.needs_manual_grade)
         .select_from(submitted)
         .join(submission, submission.id == submitted.assignment_id)
@@ -88,6 +89,7 @@ def marks_by_student(gradebook: api.Gradebook, notebook: Any) -> dict[str, Marks
     for row in rows:
         student = marks[row.student_id]
         student.penalty, student.timestamp = row.late_submission_penalty or 0.0, row.timestamp
+        student.flagged = bool(row.flagged)
         if row.name:
             student.grades[row.name] = row
     return marks
@@ -130,7 +132,7 @@ def current_record(course: CourseDirectory, student: str, notebook: Any, marks: 
         template = load_template(course, assignment, notebook.name)
         found = find_submission(submitted, template, course.config.Repair.get("file_mb", FILE_MB))
     except NotGradable as error:
-        if marks is not None and any(grade.score for grade in marks.grades.values()):
+        if marks and (marks.flagged or any(grade.score for grade in marks.grades.values())):
             raise NotGradable(f"{error} The marks for an earlier submission do not count.", error.status) from None
         raise
     if stock and marks and is_newer(graded, submitted, marks):

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from nbgrader.coursedir import CourseDirectory
 from attngrade.errors import CourseError
 from attngrade.grading import files
 from attngrade.grading.course import folder
-from attngrade.grading.python import last_definition
+from attngrade.grading.python import last_definition, statements
 from attngrade.grading.reading import dig
 
 TEST_PREFIX = "check_"
@@ -31,6 +32,14 @@ class Slot:
     cell: NotebookNode
     grade_id: str
     name: str  # the function or class that an answer is to define, or that a check is about
+
+    @functools.cached_property
+    def own_code(self) -> str:
+        """What the instructor wrote in a test cell: all of theirs, or whatever they added to one of ours."""
+        if self.role != "check":
+            return (self.cell.source.strip() or "pass") if self.role == "test" else ""
+        ours = re.compile(rf"from \S+ import check(_hidden)?|check\({self.name}\)|check_hidden\({self.name}, '\w+'\)")
+        return "\n".join(each.code for each in statements(self.cell.source) if not ours.fullmatch(each.code))
 
 
 @dataclass(frozen=True)
@@ -90,6 +99,8 @@ def make_slot(
     released, role, name = cell.source, role_of(cell, exercises), ""
     grade_id = dig(cell, "metadata", "nbgrader", "grade_id") or ""
     cell.setdefault("id", f"cell-{index}")
+    if cell.cell_type == "code":
+        cell.outputs, cell.execution_count = [], None
     if grade_id in saved:
         cell.metadata.nbgrader.checksum = saved[grade_id]["checksum"]
         if role in ("check", "test"):
@@ -114,3 +125,16 @@ def role_of(cell: NotebookNode, exercises: list[str]) -> str:
         return "setup"
     unedited = dig(cell, "metadata", "attnlab", "demo") == hashlib.sha256(cell.source.encode()).hexdigest()
     return "demo" if unedited else "given"
+
+
+def source_differs(course: CourseDirectory, template: Template) -> bool:
+    """Whether questions or points have been edited in source/ since nbgrader last generated the assignment."""
+    try:
+        cells = json.loads((folder(course, "source", template.assignment) / f"{template.name}.ipynb").read_bytes())[
+            "cells"
+        ]
+        labels = [cell["metadata"].get("nbgrader", {}) for cell in cells]
+        marked = [label for label in labels if label.get("grade") or label.get("task")]
+        return {label["grade_id"]: float(label["points"]) for label in marked} != template.points
+    except (OSError, ValueError, KeyError, TypeError):  # generate_assignment is the one to say what is wrong with it
+        return False

@@ -1,0 +1,114 @@
+"""`attngrade grade`."""
+
+import argparse
+import os
+import sys
+import time
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+
+from nbgrader.converters import Autograde, NbGraderException
+from nbgrader.coursedir import CourseDirectory
+from sqlalchemy.exc import DatabaseError
+from tqdm import tqdm
+from traitlets import TraitError
+
+from attngrade.course.folder import find_course
+from attngrade.errors import CourseError
+from attngrade.grading.batch import open_batch
+from attngrade.grading.course import find_assignment, is_stock, open_course, open_gradebook
+from attngrade.grading.reading import printable
+from attngrade.grading.results import Result, class_results
+from attngrade.grading.template import source_differs
+
+STATUSES = ("graded", "repaired", "needs_review", "unreadable", "missing")
+MAX_NAMED = 20
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("assignment", metavar="ASSIGNMENT", help="such as 03_scaling")
+    parser.add_argument("--jobs", metavar="N", type=positive, help="submissions at a time (default: one for each core)")
+    parser.add_argument("--force", action="store_true", help="regrade what has not changed too; manual marks stay")
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
+    return int(text)
+
+
+def run(args: argparse.Namespace) -> int:
+    root, assignment = find_course(), Path(args.assignment).name.removesuffix(".ipynb")
+    try:
+        course = open_course(root)
+        if is_stock(course):
+            errors = grade_with_nbgrader(course, assignment, args.force)
+        else:
+            errors = grade(course, assignment, args.jobs or cores(), args.force)
+        print(summary(class_results(root, assignment), errors))
+    except TraitError as error:
+        raise CourseError(f"A setting in nbgrader_config.py is wrong: {error}") from error
+    except DatabaseError as error:
+        raise CourseError(f"The gradebook cannot be used: {error.orig}. What was graded so far is kept.") from error
+    return 1 if errors else 0
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def grade(course: CourseDirectory, assignment: str, jobs: int, force: bool) -> dict[str, str]:
+    """Returns what went wrong on our side, by student."""
+    started, errors, warning = time.monotonic(), {}, ""
+    tqdm.monitor_interval = 0  # its thread must not be running when the workers are forked
+    with open_batch(course, assignment, force) as batch:
+        if any(source_differs(course, template) for template in batch.templates):
+            print(
+                f"Your edits to questions or points do not count yet: run `nbgrader generate_assignment {assignment} --force`."
+            )
+        quiet, interval = not batch.to_grade, 0.1 if sys.stderr.isatty() else 5
+        with closing(batch.grade(jobs)) as results:
+            for graded in tqdm(
+                results, assignment, len(batch.to_grade), mininterval=interval, disable=quiet, unit=" submissions"
+            ):
+                if graded.error:
+                    errors[graded.student] = f"Grading failed: {graded.error}"
+                if graded.warning and not warning:
+                    tqdm.write(warning := graded.warning, file=sys.stderr)
+    seconds = time.monotonic() - started
+    print(f"{assignment}: {len(batch.to_grade)} looked at in {seconds:.1f} s, {len(batch.unchanged)} unchanged.")
+    return errors
+
+
+def grade_with_nbgrader(course: CourseDirectory, assignment: str, force: bool) -> dict[str, str]:
+    with open_gradebook(course) as gradebook:
+        course.assignment_id = find_assignment(gradebook, assignment).name
+    print("This is a stock course, so nbgrader grades it: one at a time, with no repairs and no confinement.")
+    try:
+        Autograde(coursedir=course, config=course.config, force=force).start()
+    except NbGraderException as error:
+        print(error, file=sys.stderr)
+    return {}
+
+
+def summary(results: list[Result], errors: dict[str, str]) -> str:
+    if not results:
+        return "Nothing has been submitted. Collect first: `attngrade collect` or `nbgrader collect`."
+    counts = Counter(result.status for result in results)
+    lines = [", ".join(f"{counts[status]} {status}" for status in STATUSES if counts[status]) + "."]
+    if repaired := [result for result in results if result.status == "repaired"]:
+        lines += ["", "Repaired (each notebook and its feedback begin with the details):"]
+        lines += [f"  {result.student}: {' '.join(result.repairs)}" for result in repaired[:MAX_NAMED]]
+        lines += [f"  and {len(repaired) - MAX_NAMED} more: see `attngrade export`."] * (len(repaired) > MAX_NAMED)
+    if waiting := sum(result.needs_manual for result in results):
+        lines += ["", f"To be marked by hand in Formgrader: {waiting}."]
+    if missing := [result.student for result in results if result.status == "missing"]:
+        lines += ["", f"Missing: {', '.join(missing[:MAX_NAMED])}{' and others' * (len(missing) > MAX_NAMED)}."]
+    if troubled := [result for result in results if result.status in ("needs_review", "unreadable")]:
+        lines += ["", "Needs your attention:"]
+        lines += [
+            f"  {each.student} ({each.status}): {errors.get(each.student) or ' '.join(each.reasons)}"
+            for each in troubled
+        ]
+    return "\n".join(map(printable, lines))

@@ -1,0 +1,43 @@
+"""The folder that a child may write in. It may hold anything: links, locked folders, a tree too deep to recurse into."""
+
+import os
+import uuid
+from contextlib import suppress
+
+MAX_ENTRIES = 2_000
+
+
+def is_overfull(folder: str, most_bytes: int) -> bool:
+    folders, entries = [folder], 0
+    for each in folders:
+        try:
+            with os.scandir(each) as listing:
+                for entry in listing:
+                    entries += 1
+                    most_bytes -= entry.stat(follow_symlinks=False).st_size
+                    if entries > MAX_ENTRIES or most_bytes < 0:
+                        return True
+                    if entry.is_dir(follow_symlinks=False):
+                        folders.append(entry.path)
+        except FileNotFoundError:
+            continue
+        except OSError:  # too deep or locked: what cannot be measured is not allowed
+            return True
+    return False
+
+
+def remove(folder: str) -> None:
+    """Lift each inner folder to the top before emptying it, so that no path grows long."""
+    folders = [folder]
+    for each in folders:
+        with suppress(OSError):
+            for entry in list(os.scandir(each)):
+                if entry.is_dir(follow_symlinks=False):
+                    os.chmod(entry.path, 0o700)
+                    folders.append(os.path.join(folder, uuid.uuid4().hex))
+                    os.rename(entry.path, folders[-1])
+                else:
+                    os.unlink(entry.path)
+    for each in reversed(folders):
+        with suppress(OSError):
+            os.rmdir(each)
