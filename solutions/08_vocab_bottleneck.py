@@ -333,9 +333,9 @@ for name in ("embedding", "attention", "projection"):
     print(f"{name:12} {yours:z6.2f} {theirs:z6.2f}")
 
 # %% [markdown]
-# Attention ignores the vocabulary, and the projection is linear in it. A rising line must cross a level one, and the V
-# where it does is the **crossover**. Beyond it, the projection costs more than all the attention. See how the number of
-# layers moves it.
+# Attention ignores the vocabulary, and the projection is linear in it. (If your lines wobble, something else was using
+# the machine: run the sweep again.) A rising line must cross a level one, and the V where it does is the **crossover**.
+# Beyond it, the projection costs more than all the attention. See how the number of layers moves it.
 
 # %%
 plots.slider(draw_sweeps, layers=[1, 2, 4, 8, 12, 24])
@@ -525,8 +525,8 @@ plt.show()
 #
 # ## 5. What a count cannot tell you
 #
-# Recent GPUs have special circuits for matrix products in **half precision**: 16-bit numbers, `float16` or `bfloat16`, in
-# place of `float32`. The count of FLOPs is the same.
+# Recent GPUs have special circuits for matrix products in **half precision**: 16-bit numbers, `float16` or `bfloat16`,
+# in place of `float32`. The count of FLOPs is the same.
 #
 # **Predict.** In half precision, does the measured crossover move?
 #
@@ -549,8 +549,9 @@ for panel, (ax, (title, rows)) in enumerate(zip(plots.panels(len(halves), width=
 plt.show()
 
 # %% [markdown]
-# The first panel's crossover is eleven times the counted one. The second panel is a warning: at **toy sizes** an H100
-# spends its time on launches, and the projection never overtakes attention. Measure at the sizes that you care about.
+# For one layer, the first panel's crossover is eleven times the counted one. The second panel is a warning: at **toy
+# sizes** an H100 spends its time on launches, and the projection never overtakes attention. Measure at the sizes that
+# you care about.
 #
 # And what is the hollow point, far above the projection's line? It is GPT-2's own vocabulary, 50,257.
 #
@@ -609,7 +610,7 @@ draw_bars(["50,257", "50,304"], panels, "vocabulary size V of the projection")
 # - no single tensor that holds more than `chunk_size` rows of logits;
 # - any `chunk_size` from 1 upwards: it need not divide N, and may be larger than N.
 #
-# You may use `F.cross_entropy`. With `reduction="none"` or `reduction="sum"` it does not take the mean.
+# You may use `F.cross_entropy`.
 
 
 # %% tags=["answer"]

@@ -150,11 +150,11 @@ def test_a_sweep_reads_the_same_after_a_spreadsheet_saves_it(saved, resave):
     ("old", "new", "says"),
     [
         ("median_ms", "seconds", "is not a sweep"),
-        ("0.0259", "nan", "line 2"),
+        ("0.0259", "nan", "line 2: median_ms is 'nan'"),
         ("0.0259", "-1", "line 2"),
         ("0.0259", "0,0259", "line 2"),
         (",0.0274", "", "line 2"),
-        ("attention", "softmax", "line 3"),
+        ("attention", "softmax", "line 3: stage is"),
         ("2048", "1024", "line 5 repeats"),
     ],
 )

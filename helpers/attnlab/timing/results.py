@@ -2,12 +2,13 @@
 
 import csv
 import math
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 H100 = "NVIDIA H100 80GB HBM3, PyTorch 2.11.0+cu130, TF32 off"
 RECORDINGS = Path(__file__).parent / "h100"
-STAGES = ("embedding", "attention", "projection")
+CHOICES = {"stage": ("embedding", "attention", "projection"), "clock": ("synchronized", "unsynchronized")}
 SETTINGS = ["shape", "dtype", "batch", "length", "d_model", "heads"]
 COLUMNS = [*SETTINGS, "vocab", "stage", "clock", "median_ms", "p10_ms", "p90_ms"]
 WORDS = {"shape", "dtype", "stage", "clock", "kernel", "method", "backward", "what"}  # the other columns hold numbers
@@ -15,13 +16,16 @@ Row = dict[str, Any]
 
 
 def parse(column: str, text: str, decimal_comma: bool = False) -> str | float:
+    if column in CHOICES and text not in CHOICES[column]:
+        raise ValueError(f"{column} is {text!r}, but must be one of {', '.join(CHOICES[column])}")
     if column in WORDS:
         return text
-    text = text.replace(",", ".") if decimal_comma else text
-    number = float(text) if column.endswith(("ms", "mib")) else int(text)
-    if not 0 < number < math.inf:
-        raise ValueError(text)
-    return number
+    whole = not column.endswith(("ms", "mib"))
+    with suppress(ValueError):
+        number = int(text) if whole else float(text.replace(",", ".") if decimal_comma else text)
+        if 0 < number < math.inf:
+            return number
+    raise ValueError(f"{column} is {text!r}, but must be a positive number such as {1000 if whole else 0.25}")
 
 
 def recording(name: str, **wanted: object) -> list[Row]:
@@ -56,18 +60,15 @@ def read_sweep(path: str | Path) -> list[Row]:
         del lines[0]
     if len(lines) < 2:
         raise ValueError(f"{path} is not a sweep from `attnlab bench`: it needs timings under {','.join(COLUMNS)}.")
-    header, rows = lines[0][1], {}
+    header = lines[0][1]
+    rows: dict[tuple, Row] = {}
     for number, cells in lines[1:]:
+        if len(cells) != len(header):
+            raise ValueError(f"{path}, line {number} has {len(cells)} values, and the header has {len(header)}.")
         try:
-            named = dict(zip(header, cells, strict=True))
-            row = {column: parse(column, named[column], decimal_comma=delimiter == ";") for column in COLUMNS}
-            if row["stage"] not in STAGES or row["clock"] not in ("synchronized", "unsynchronized"):
-                raise ValueError(row)
-        except ValueError:
-            raise ValueError(
-                f"{path}, line {number}: cannot read {cells} as {header}. "
-                "Sizes are plain whole numbers, and times have a decimal point. Run `attnlab bench` again."
-            ) from None
+            row = {column: parse(column, cells[header.index(column)], delimiter == ";") for column in COLUMNS}
+        except ValueError as error:
+            raise ValueError(f"{path}, line {number}: {error}.") from None
         measured = tuple(row[column] for column in COLUMNS if not column.endswith("ms"))
         if rows.setdefault(measured, row) != row:
             raise ValueError(f"{path}, line {number} repeats a measurement with another time. Keep one sweep a file.")
