@@ -1,0 +1,101 @@
+"""Cases and known mistakes that several lessons share, so that each is explained in the same words everywhere."""
+
+from attngrade.authoring.spec import Case, Draw, Mistake, case
+
+__all__ = ["ALL_AXES", "FROM_THE_FRONT", "INVERTED_MASK", "KEYS_AS_ROWS", "NO_TRANSPOSE", "OTHER_LAYOUT", "RESHAPED"]
+__all__ += ["fill_mistakes", "formula_cases", "scale_mistakes", "softmax_mistakes"]
+
+ALL_AXES = "You swap the wrong axes once there is a batch: `.T` reverses them all, and 0 and 1 count from the front."
+FROM_THE_FRONT = "You count an axis from the front, which fits only one number of batch dimensions. Count from the end."
+INVERTED_MASK = "You read the mask backwards: you hide the keys where it is True, but True means 'may attend'."
+KEYS_AS_ROWS = "Queries and keys have changed places: your scores have a row for each key, not one for each query."
+NO_TRANSPOSE = "The keys are not transposed, so your product does not pair a query's features with a key's features."
+OTHER_LAYOUT = (
+    "You use a matrix as if it were (in, out), with no transpose. It is stored as (out, in), like nn.Linear's."
+)
+RESHAPED = "You reshape where two axes must be swapped. A reshape keeps the numbers in order: it is not a transpose."
+
+
+def softmax_mistakes(scores: str, batched_only: bool = False) -> list[Mistake]:
+    """For a reference that calls `.softmax(dim=-1)` on the expression `scores`."""
+    call = f"{scores}.softmax(dim=-1)"
+    from_the_front = [f"{scores}.softmax(dim={dim})" for dim in ((0, 1) if batched_only else (0, 1, 2))]
+    return [
+        Mistake(
+            (call, f"{scores}.softmax(dim=-2)"),
+            "Your softmax ran over the queries: each column sums to 1, but each row should.",
+        ),
+        Mistake(
+            (call, *from_the_front, f"F.softmax({scores})"),
+            "Your softmax ran over the wrong axis. Counted from the front, or left to a default, the axis is not "
+            "always that of the keys.",
+        ),
+        Mistake(
+            (
+                call,
+                f"{scores}.flatten().softmax(0).view_as({scores})",
+                f"{scores}.flatten(-2).softmax(-1).view_as({scores})",
+            ),
+            "You normalise the whole table at once. Each query's row should sum to 1 by itself.",
+        ),
+        Mistake((call, scores), "There is no softmax: the raw scores are used as if they were weights."),
+        Mistake(
+            (call, f"{scores}.exp()"), "You exponentiate the scores but never normalise: the rows do not sum to 1."
+        ),
+        Mistake(
+            (call, f"{scores}.log_softmax(dim=-1)"), "You take the log-softmax: these are the weights' logarithms."
+        ),
+        Mistake(
+            (call, f"{scores}.sigmoid()"), "You use a sigmoid, which squashes each score alone. Keys must compete."
+        ),
+        Mistake((call, f"{call}.softmax(dim=-1)"), "Softmax is applied twice, which flattens the weights."),
+    ]
+
+
+def scale_mistakes(scale: str, size: str, others: dict[str, str]) -> list[Mistake]:
+    """For a reference that scales by the text `scale`. `others` maps a wrong size to what it is called."""
+    return [
+        Mistake((scale, ""), "Your scores are not scaled, so they are too large when they reach softmax."),
+        Mistake((scale, f"/ ({size})"), "You divide the scores by the key size itself, not by its square root."),
+        Mistake(
+            (scale, f"* ({size}) ** 0.5"),
+            "Your scale goes the wrong way: the scores are multiplied by the root of the key size, and grow. "
+            "(To divide by an inverse root is to multiply.)",
+        ),
+        Mistake(
+            (scale, f"/ ({size}) ** 2", f"/ ({size}) ** 0.25", f"/ (({size}) / 2)", f"/ ({size}) / 2"),
+            "You divide the scores by the wrong power of the key size. Mind that `**` binds more tightly than `/`.",
+        ),
+        Mistake((scale, "/ 8", "/ 2", "/ 4"), "You scale by a fixed number. The scale depends on the size of a key."),
+        *(
+            Mistake((scale, f"/ ({other}) ** 0.5"), f"You scale by the root of {called}, not of the size of one key.")
+            for other, called in others.items()
+        ),
+    ]
+
+
+def fill_mistakes(fill: str) -> list[Mistake]:
+    """For a reference that gives hidden keys the score written as `fill`."""
+    return [
+        Mistake(
+            (fill, "0.0"),
+            "You give hidden keys a score of 0, or nearly 0, by filling or by multiplying. That is an ordinary score: "
+            "softmax still gives it weight.",
+        ),
+        Mistake(
+            (fill, "-1.0", "-10.0", "-20.0"),
+            "Your fill value is not negative enough: hidden keys still take a share of the softmax.",
+        ),
+        Mistake((fill, "1e4"), "Your fill value is positive, so hidden keys win the softmax."),
+    ]
+
+
+def formula_cases(draw: Draw, arguments: str, starts_at_one: str) -> list[Case]:
+    """For a formula of whole numbers. The sizes are different primes, so that no two formulas agree by luck."""
+    names, primes = arguments.split(), [3, 5, 7, 11, 13, 17]
+    small = {name: primes[index] for name, index in zip(names, draw.sizes(len(names), smallest=0), strict=True)}
+    return [
+        case("the sizes are small", *(small | {starts_at_one: 1}).values()),
+        case(f"`{starts_at_one}` is more than 1", *small.values()),
+        case("the sizes are large", *(2 ** draw.whole(5, 8) + size for size in small.values())),
+    ]

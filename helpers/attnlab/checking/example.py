@@ -1,0 +1,108 @@
+"""Show the smallest failing case: its inputs, then yours beside the expected, shaded as heat maps."""
+
+from itertools import zip_longest
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from attnlab.checking.faults import Fault, as_tensor
+from attnlab.checking.key import Key, Seen
+from attnlab.checking.verdict import without_colour
+
+Block = list[str]  # a heading, and the lines under it
+
+
+def describe(key: Key, rung: int, seen: Seen, fault: Fault) -> str:
+    case = key.cases[rung]
+    given = {name: value for name, value in (case.args | case.options).items() if "." not in name}
+    if key.task["probe"] == "timer":
+        given = {"seconds of work in each call": torch.tensor(case.args["seconds"])} | case.options
+    pieces = []
+    if error := seen.get("error" if "error" in seen else fault.kind):
+        pieces.append(f"{error['message']}\n{error['line']}".strip())
+    noticed = {"values": "nan", "rule": fault.about}.get(fault.kind, fault.kind)
+    if line := seen["lines"].get(noticed):
+        pieces.append(f"{'NaN first appears' if noticed == 'nan' else 'It happens'} {line}")
+    if fault.kind != "banned":
+        pieces.append(f"The case: {case.adds}.\n" + _side_by_side([_block(*item) for item in given.items()]))
+    if fault.got is not None and fault.kind != "layout":
+        about = (
+            f" gradient for {fault.about}" if "gradient" in fault.kind else f" {fault.about}" * (len(key.returns) > 1)
+        )
+        pieces.append(_comparison(about, fault.got, fault.want))
+    if seen["printed"]:
+        pieces.append(f"Your code printed:\n{seen['printed'].rstrip()}")
+    return "\n\n".join(pieces)
+
+
+def _comparison(about: str, got: Any, want: Any) -> str:
+    if isinstance(got, Tensor) and isinstance(want, Tensor) and got.shape == want.shape and got.ndim > 0:
+        # Cut out a window around the largest difference.
+        gap = (as_tensor(got) - as_tensor(want)).abs().nan_to_num(torch.inf)
+        worst = [int(index) for index in (gap == gap.max()).nonzero()[0]]
+        window = [slice(max(0, index - 5), max(6, index + 1)) for index in worst[-2:]]
+        if got[(*worst[:-2], *window)].shape != got.shape:
+            about += f"[{', '.join([*map(str, worst[:-2]), *(f'{cut.start}:{cut.stop}' for cut in window)])}]"
+            got, want = got[(*worst[:-2], *window)], want[(*worst[:-2], *window)]
+        digits = 2 if gap.max() > 0.02 or gap.max() == 0 else 5
+    else:
+        digits = 2
+    largest = float(as_tensor(want).abs().max()) or 1.0
+    yours = f"your{about}" if about.startswith(" ") else f"yours{about}"
+    return _side_by_side([_block(yours, got, digits, largest), _block(f"expected{about}", want, digits, largest)])
+
+
+def _block(name: str, value: Any, digits: int = 2, largest: float | None = None) -> Block:
+    if isinstance(value, list | tuple):
+        return [name, *(f"shape {tuple(item.shape)}" for item in value)]
+    if not isinstance(value, Tensor):
+        return [
+            name,
+            "a small layer" if isinstance(value, dict) else f"{value:.6g}" if isinstance(value, float) else str(value),
+        ]
+    dtype = "" if value.dtype in (torch.float32, torch.bool, torch.int64) and largest is None else f" {value.dtype}"
+    heading = f"{name} {tuple(value.shape)}{dtype.replace('torch.', '')}"
+    grid = torch.atleast_2d(value.flatten(0, -2) if value.ndim > 2 and value.shape[:-2].numel() == 1 else value)
+    if grid.ndim > 2 or not grid.numel() or len(grid) > 6 or grid.numel() > 36:
+        return [heading]
+    whole = bool((as_tensor(grid) == as_tensor(grid).round()).all())
+    texts = [[_number(item, 0 if whole else digits) for item in row] for row in grid.tolist()]
+    width = max(len(text) for row in texts for text in row)
+    cells = zip(texts, grid.tolist(), strict=True)
+    return [
+        heading,
+        *("".join(_shade(f" {t:>{width}} ", v, largest) for t, v in zip(*row, strict=True)) for row in cells),
+    ]
+
+
+def _number(value: float, digits: int) -> str:
+    if isinstance(value, bool):
+        return str(value)
+    return f"{value:.0e}" if 0 < abs(value) < 10**-digits / 2 or abs(value) >= 1e7 else f"{value + 0.0:.{digits}f}"
+
+
+def _shade(text: str, value: float, largest: float | None) -> str:
+    """Black on blue for positive, on orange for negative: terminal colours, which Jupyter draws in either theme."""
+    if largest is None:
+        return text
+    strength = min(1.0, abs(value) / largest)
+    colour = (86, 180, 233) if value >= 0 else (230, 159, 0)
+    red, green, blue = (round(255 + strength * (channel - 255)) for channel in colour)
+    return f"\x1b[38;2;0;0;0m\x1b[48;2;{red};{green};{blue}m{text}\x1b[0m"
+
+
+def _side_by_side(blocks: list[Block]) -> str:
+    """Lay blocks out in a row, and start another where the page is full."""
+    rows: list[list[Block]] = [[]]
+    used = 0
+    for block in blocks:
+        width = max(len(without_colour(line)) for line in block) + 4
+        if used and used + width > 104:
+            rows.append([])
+            used = 0
+        used += width
+        lines = block + [""] * (8 - len(block))
+        rows[-1].append([line + " " * (width - len(without_colour(line))) for line in lines])
+    joined = ("\n".join("".join(line).rstrip() for line in zip_longest(*row, fillvalue="")).rstrip() for row in rows)
+    return "\n\n".join(joined)

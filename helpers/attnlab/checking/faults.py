@@ -1,0 +1,91 @@
+"""Right or wrong: compare what was seen on one case with what the key expects. Naming the cause comes later."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from attnlab.checking.key import Case, Key, Seen
+
+
+@dataclass
+class Fault:
+    kind: str
+    about: str = ""  # the argument, rule, ban or part of the result that is at fault
+    got: Any = None
+    want: Any = None
+
+
+def as_tensor(value: Any) -> Tensor:
+    return value.double() if isinstance(value, Tensor) else torch.tensor(value, dtype=torch.float64)
+
+
+def close(got: Any, want: Any, tolerance: float) -> bool:
+    """Equal, to within a share of the largest expected value."""
+    got, want = as_tensor(got), as_tensor(want)
+    if got.shape != want.shape:
+        return False
+    return not want.numel() or bool((got - want).abs().max() <= tolerance * want.abs().max().clamp(min=1))
+
+
+def parts(result: Any) -> list[Any]:
+    return [part for item in result for part in parts(item)] if isinstance(result, list) else [result]
+
+
+def layout(result: Any) -> Any:
+    return [layout(item) for item in result] if isinstance(result, list) else None
+
+
+def find_fault(key: Key, case: Case, seen: Seen, expected: Seen) -> Fault | None:
+    """The most basic thing that is wrong on this case, if anything is."""
+    for pattern, called in key.bans.items():
+        if any(re.search(pattern, name) for name in seen["operations"]):
+            return Fault("banned", called)
+    for rule in key.rules:
+        if seen["facts"].get(rule) is False:
+            return Fault("rule", rule)
+    if "error" in seen:
+        return Fault("error")
+    if changed := [name for name in case.args | case.options if name in seen.get("changed", ())]:
+        return Fault("changed", changed[0])
+    if layout(seen["result"]) != layout(expected["result"]) or seen["result"] is None:
+        return Fault("layout", "", seen["result"], expected["result"])
+    # Last part first: the weights come second in a result, but the output is made from them.
+    trios = list(zip(key.returns, parts(seen["result"]), parts(expected["result"]), strict=True))[::-1]
+    faults = [Fault(kind, *trio) for trio in trios if (kind := _result_fault(key, case, *trio[1:]))]
+    if faults:
+        return min(faults, key=lambda fault: fault.kind == "dtype")
+    if "size" in seen["lines"]:
+        return Fault("rule", "size")
+    if "backward_error" in seen:
+        return Fault("backward_error")
+    for name, want in expected["gradients"].items():
+        if fault := _gradient_fault(key, case, name, seen["gradients"].get(name), want):
+            return fault
+    return Fault("device") if "device" in seen["lines"] else None
+
+
+def _result_fault(key: Key, case: Case, got: Any, want: Any) -> str | None:
+    if not isinstance(got, Tensor if isinstance(want, Tensor) else Tensor | int | float):
+        return "type"
+    if as_tensor(got).shape != as_tensor(want).shape:
+        return "shape"
+    if not close(got, want, 1e-13 if isinstance(want, int) else case.tolerance):
+        return "values"
+    if not isinstance(want, Tensor):
+        return None if key.any_number or isinstance(got, int | type(want)) else "type"
+    if case.exact_zeros and got[want == 0].any():
+        return "zeros"
+    return None if got.dtype == want.dtype else "dtype"
+
+
+def _gradient_fault(key: Key, case: Case, name: str, got: Tensor | None, want: Tensor) -> Fault | None:
+    arrived = torch.zeros_like(want) if got is None else got
+    if key.sums_to_one:
+        arrived, want = arrived - arrived.mean(-1, keepdim=True), want - want.mean(-1, keepdim=True)
+    if close(arrived, want, 10 * case.tolerance):
+        return None
+    kind = "no_gradient" if got is None else "gradient" if got.isfinite().all() else "nan_gradient"
+    return Fault(kind, name, got, want)

@@ -1,0 +1,69 @@
+"""A key: one exercise's inputs, and what the probe saw of its reference and of its known mistakes. Data, never code."""
+
+import functools
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from attnlab.checking import codec
+
+KEY_FORMAT = 1
+VISIBLE_KEYS = Path(__file__).parent.parent / "keys"
+
+Seen = dict[str, Any]  # what the probe saw on one case
+
+
+@dataclass
+class Case:
+    """One call. An exercise's cases form a ladder, and each rung adds one way to go wrong."""
+
+    adds: str  # finishes the sentence "Your answer is right until ..."
+    args: dict[str, Any]  # passed by position
+    options: dict[str, Any] = field(default_factory=dict)  # passed by keyword
+    tolerance: float = 5e-5
+    gradients: bool = True
+    exact_zeros: bool = False  # a hidden key's weight must be 0, not merely small
+    strided: bool = False  # pass the tensors non-contiguous
+    size_limit: dict[str, Any] | None = None  # see Watch.follow_size
+    nudge: list[str] = field(default_factory=list)  # arguments to change, to see whether they have any effect
+
+
+@dataclass
+class Key:
+    name: str
+    task: dict[str, Any]  # the probe's name and the cases: all that may be near a student's code
+    expected: list[Seen]
+    mistakes: list[
+        dict[str, Any]
+    ]  # each one's sentence (or the two that it is a pair of), and its fingerprint on every case
+    hints: list[str]
+    returns: list[str]  # what to call each part of the result
+    shapes: dict[str, str]  # the axes of arguments and results in the exercise's own terms, as "..., Tq, d"
+    bans: dict[str, str]  # a pattern for PyTorch operations -> what to call them
+    rules: dict[str, str]  # a fact that a special probe reports -> what to say when it is false
+    any_number: bool  # an int, a float and a scalar tensor are all acceptable
+    sums_to_one: bool  # the input is a distribution, so its gradient is defined only up to a constant
+
+    @functools.cached_property
+    def cases(self) -> list[Case]:
+        return [Case(**fields) for fields in self.task["cases"]]
+
+
+def read_key(path: Path) -> Key:
+    try:
+        fields = codec.loads(path.read_bytes())
+        if (version := fields.pop("format")) != KEY_FORMAT:
+            raise ValueError(f"it has format {version}, and this Attention Lab reads format {KEY_FORMAT}; upgrade it")
+        return Key(**fields)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise ValueError(f"Cannot read the key {path}: {error}") from None
+
+
+@functools.cache
+def exercise_names() -> list[str]:
+    return sorted(path.stem for path in VISIBLE_KEYS.glob("*.json"))
+
+
+@functools.cache
+def visible_key(name: str) -> Key:
+    return read_key(VISIBLE_KEYS / f"{name}.json")

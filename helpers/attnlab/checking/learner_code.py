@@ -1,0 +1,50 @@
+"""Find things in the learner's own code: the line that was running, and the exercises that it calls."""
+
+import dis
+import inspect
+import linecache
+import sysconfig
+from collections.abc import Iterable
+from pathlib import Path
+from types import CodeType, FrameType
+from typing import Any
+
+import torch
+
+from attnlab.checking.key import exercise_names
+
+LIBRARIES = (str(Path(__file__).parent), str(Path(torch.__file__).parent.parent), sysconfig.get_path("stdlib"), "<froz")
+
+
+def own_line(frames: Iterable[tuple[FrameType, int]]) -> str:
+    """The first of these frames that is the learner's, as "in name: source"."""
+    for frame, number in frames:
+        code = frame.f_code
+        if not code.co_filename.startswith(LIBRARIES):
+            source = linecache.getline(code.co_filename, number).strip()
+            return f"in {code.co_qualname}, line {number}" + (f":\n    {source[:200]}" if source else "")
+    return ""
+
+
+def exercises_called(fn: Any) -> dict[str, Any]:
+    """The learner's other answers that `fn` names, directly or through helpers of their own."""
+    found, visited, pending = {}, set(), [fn]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, type):
+            pending += vars(item).values()
+        elif inspect.isfunction(item) and inspect.isfunction(item := inspect.unwrap(item)) and item not in visited:
+            visited.add(item)
+            if item.__code__.co_filename.startswith(LIBRARIES):
+                continue
+            for name in sorted(_global_names(item.__code__) & item.__globals__.keys()):
+                if inspect.isfunction(value := item.__globals__[name]):
+                    pending.append(value)
+                    if name in exercise_names() and not value.__module__.startswith("torch"):
+                        found[name] = value
+    return found
+
+
+def _global_names(code: CodeType) -> set[str]:
+    names = {step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"}
+    return names.union(*(_global_names(inner) for inner in code.co_consts if isinstance(inner, CodeType)))

@@ -1,0 +1,105 @@
+"""Watch every PyTorch operation that an answer runs, under whatever name it was imported."""
+
+import math
+import sys
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+from attnlab.checking.learner_code import own_line
+
+# A GPU lets these mix its own tensors with the CPU's; the result stays where the first argument is.
+MIXES_DEVICES = ("getitem", "setitem", "copy", "index_put", "tensor_split", "expand_as", "view_as", "reshape_as")
+
+
+def tensors_in(value: Any) -> list[Tensor]:
+    if isinstance(value, list | tuple):
+        return [tensor for item in value for tensor in tensors_in(item)]
+    return [value] if isinstance(value, Tensor) else []
+
+
+def is_stray(tensor: Tensor) -> bool:
+    return vars(tensor).get("home") == "cpu"
+
+
+class Watch(TorchFunctionMode):
+    def __init__(self, inputs: dict[str, Any], size_limit: dict[str, Any] | None, find_nan: bool = False) -> None:
+        super().__init__()
+        self.inputs, self.size_limit, self.find_nan = inputs, size_limit, find_nan
+        self.operations: set[str] = set()
+        self.drawn = 0  # how many normal random numbers
+        self.spread_of = 0  # the most numbers that one variance was taken of
+        self.lines: dict[str, str] = {}  # what was noticed -> the learner's line where it first happened
+        for tensor in tensors_in(list(inputs.values())):
+            vars(tensor)["home"] = "input"
+
+    def __torch_function__(self, func: Callable, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        name = getattr(func, "__name__", "")
+        if name == "__get__":  # a property, such as .T or .data
+            name = getattr(func.__self__, "__name__", "")  # type: ignore[attr-defined]
+        name = name.split(".")[0].strip("_")
+        self.operations.add(name)
+        result = func(*args, **kwargs)
+        used, made = tensors_in([args, list(kwargs.values())]), tensors_in(result)
+        if name in ("randn", "randn_like", "normal", "standard_normal"):
+            self.drawn += sum(tensor.numel() for tensor in made)
+        if name.startswith(("var", "std")) and used:
+            self.spread_of = max(self.spread_of, used[0].numel())
+        if made:
+            self.follow_device(name, [*args[1:], *kwargs.values()], used, made, kwargs.get("device") is not None)
+        if self.size_limit:
+            self.follow_size(used, made, **self.size_limit)
+        if self.find_nan and used and "empty" not in name and any(tensor.isnan().any() for tensor in made):
+            self.notice("nan")
+        return result
+
+    def notice(self, what: str) -> None:
+        if what not in self.lines:
+            self.lines[what] = own_line(traceback.walk_stack(sys._getframe()))
+
+    def follow_device(self, name: str, rest: list[Any], used: list[Tensor], made: list[Tensor], placed: bool) -> None:
+        """Pretend that the inputs are on a GPU, and notice where a tensor made with no `device` would meet them."""
+        moved = name == "to" and any(isinstance(value, torch.device | str | Tensor) for value in rest)
+        homes = [vars(tensor).get("home") for tensor in used]
+        if placed or moved or name in ("type", "type_as") or name.startswith("broadcast"):
+            home: str | None = None if name.startswith("broadcast") else "input"
+        elif name in MIXES_DEVICES or name.startswith("new_"):
+            home = homes[0]
+        elif "input" in homes:
+            home = "input"
+            if any(is_stray(tensor) and tensor.ndim > 0 for tensor in used):
+                self.notice("device")
+        else:
+            home = "cpu" if all(home == "cpu" for home in homes) else None
+        for tensor in made:
+            vars(tensor)["home"] = home
+
+    def follow_size(
+        self, used: list[Tensor], made: list[Tensor], of: list[str], ignoring: list[int], most: int, later: list[int]
+    ) -> None:
+        """Notice a tensor computed from all the arguments in `of` that is larger than `most`, some axes aside.
+
+        The sizes in `later` are allowed too, but not in the operation where those arguments first meet.
+        """
+        sources = {self.inputs[name].grad_fn for name in of}
+        for tensor in made:
+            # A stride of 0 is an expanded axis, which takes no memory.
+            axes = zip(tensor.shape, tensor.stride(), strict=True)
+            size = math.prod(n for n, stride in axes if stride and n not in ignoring)
+            if size > most and sources <= _ancestors(tensor):
+                if size not in later or not any(sources <= _ancestors(earlier) for earlier in used):
+                    self.notice("size")
+
+
+def _ancestors(tensor: Tensor) -> set[Any]:
+    found, pending = set(), [tensor.grad_fn]
+    while pending:
+        if (node := pending.pop()) is not None and node not in found:
+            found.add(node)
+            pending += [parent for parent, _ in node.next_functions]
+    return found
