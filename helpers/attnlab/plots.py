@@ -17,7 +17,7 @@ __all__ = ["BLUE", "GREEN", "GREY", "ORANGE", "PINK", "RED", "heatmap", "panels"
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 BLUE, ORANGE, GREEN, RED, PINK, GREY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#666666"
 _POSITIVE = plt.get_cmap("Blues")
-_SIGNED = LinearSegmentedColormap.from_list("signed", ["#7F3B08", ORANGE, "white", _POSITIVE(0.5), _POSITIVE(1.0)])
+_SIGNED = LinearSegmentedColormap.from_list("signed", ["#7F3B08", ORANGE, "white", "#6BAED6", "#08306B"])
 
 
 def panels(count: int = 1, *, width: float = 4.4, height: float = 3.4, **options: Any) -> Any:
