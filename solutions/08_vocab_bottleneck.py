@@ -468,7 +468,8 @@ for name, rows in sweeps.items():
 # %% [markdown]
 # The projection is one large matrix product, which is what hardware does best. Attention also masks, takes a softmax,
 # moves its T×T matrices to and from memory, and launches each of these steps. All that takes time and counts for no
-# FLOPs, so the projection has to grow further before it catches up.
+# FLOPs, so the projection has to grow further before it catches up. The gap is smaller on a CPU, where the arithmetic
+# itself is slow enough to hide most of the rest.
 #
 # ### Myth check: "with a large vocabulary, the projection is always the bottleneck"
 #

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 import torch
 from matplotlib.axes import Axes
 from torch import Tensor, nn
-from tqdm.auto import tqdm
 
 from attnlab import plots
 from attnlab.device import best_device
@@ -25,6 +24,8 @@ def train(
     label: str = "training",
 ) -> list[float]:
     """Train on a GPU if there is one, leave the model on the CPU, and return each step's loss."""
+    from tqdm.auto import tqdm  # only here, so that `make gpu-check` does not need it
+
     device = best_device()
     optimizer = torch.optim.AdamW(model.to(device).train().parameters(), lr=learning_rate)
     losses = []

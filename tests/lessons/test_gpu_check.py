@@ -13,8 +13,12 @@ BARE_PYTEST = f"""
 import sys
 from importlib.machinery import PathFinder
 
-find = PathFinder.find_spec
-PathFinder.find_spec = lambda name, *rest: None if name in {ABSENT.split()} else find(name, *rest)
+class Bare(PathFinder):
+    @classmethod
+    def find_spec(cls, name, path=None, target=None):
+        return None if name in {ABSENT.split()} else super().find_spec(name, path, target)
+
+sys.meta_path[sys.meta_path.index(PathFinder)] = Bare
 
 import pytest
 

@@ -77,10 +77,11 @@ def test_the_picture_multiplies_attention_and_draws_an_odd_size_apart():
     assert attention.get_ydata()[0] == pytest.approx(12 * 0.4515)
 
 
-def test_the_attention_stage_projects_in_two_whole_products():
+@pytest.mark.parametrize("batch", [1, 2])
+def test_the_attention_stage_projects_in_two_whole_products(batch):
     with FlopCounterMode(display=False) as counter:
-        timing.stages(timing.Shape("tiny", 2, 3, 8, 2), 5, CPU)["attention"]()
-    assert counter.get_flop_counts()["Global"][torch.ops.aten.mm] == 2 * (2 * 3) * 8 * (4 * 8)
+        timing.stages(timing.Shape("tiny", batch, 3, 8, 2), 5, CPU)["attention"]()
+    assert counter.get_flop_counts()["Global"][torch.ops.aten.mm] == 2 * (batch * 3) * 8 * (4 * 8)
 
 
 def test_peak_bytes_counts_what_is_alive_together_and_no_views():

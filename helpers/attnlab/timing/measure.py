@@ -48,7 +48,7 @@ def stages(
     token_ids = torch.randint(vocab, (shape.batch, shape.length), device=device)  # (B, T)
     x = F.embedding(token_ids, table)  # (B, T, C)
     # (T, B, C) is the layer's own order. With batch_first, it would split its first product into T small, slow ones.
-    by_time = x.transpose(0, 1).contiguous()
+    by_time = F.embedding(token_ids.T, table)
     layer = nn.MultiheadAttention(shape.d_model, shape.heads, bias=False)
     layer.to(device, dtype).requires_grad_(False)
     mask = nn.Transformer.generate_square_subsequent_mask(shape.length).to(device, dtype)
