@@ -189,7 +189,7 @@ plt.show()
 # %% [markdown]
 # **Verdict.** False. On the H100, a mean of 1,000 calls was a hundred times too low. A queue has a limited length (128
 # jobs, for the stand-in), and once it is full each launch must wait for room. So a long loop creeps towards the truth,
-# and gives a wrong number that looks plausible.
+# and on the way gives wrong numbers that look plausible.
 #
 # ### The first call is different
 #
