@@ -7,7 +7,7 @@ from attngrade.grading.results import Outcome, Result
 
 PASSED, SKIPPED = Outcome("passed", "Right."), Outcome("not_attempted", "Not yet.")
 AXIS, ORDER = Outcome("failed", "Wrong `dim`.", True), Outcome("failed", "Keys first.", True)
-KNOCK_ON = Outcome("failed", "This calls `weights`, which fails its own check. Wrong `dim`.", True)
+KNOCK_ON = Outcome("failed", "This calls `weights`, which fails its own check. Wrong `dim`.")
 UNNAMED = Outcome("failed", "The values differ.")
 
 

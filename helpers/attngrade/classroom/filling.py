@@ -54,7 +54,9 @@ def _fill_column(
     matches, notes = match_people(sheet, roster, assignment)
     if scale and not (ours and theirs):
         raise CourseError(f'Cannot scale {assignment}: it, or "{sheet.headers[column]}", has no maximum above 0.')
-    if theirs is not None and theirs != ours:
+    if theirs is None:
+        notes.insert(0, f"The sheet gives no one maximum. Check that it is {ours:g}.")
+    elif theirs != ours:
         outcome = "The marks were scaled to fit." if scale else "The marks were NOT scaled: add --scale for that."
         notes.insert(0, f"The sheet is out of {theirs:g}, and the assignment is out of {ours:g}. {outcome}")
     factor, point = theirs / ours if scale and theirs else 1, sheet.decimal_mark()

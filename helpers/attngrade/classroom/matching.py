@@ -81,11 +81,11 @@ def _may_be(sheet: Sheet, person: Person, student: Student) -> bool:
     cells = sheet.table.texts(person.row)
     if any(squashed(cell) == squashed(student.name) + person.number for cell in cells):
         return True  # marked blind: everyone is called Participant
-    if not re.search(r"[^\d\s.,-]", person.name):
+    if "@" in person.name or not re.search(r"[^\d\s.,-]", person.name):
         return True  # a sheet without names
-    # A download by groups puts "Group A-" before each name.
-    names = [student.name, *(student.name[dash.end() :] for dash in re.finditer("-", student.name))]
-    if _any_order(_unaccented(person.name)) in (_any_order(_unaccented(name)) for name in names):
+    # Either may have more words: a middle name, or the "Group A-" that a download by groups puts first.
+    ours, theirs = (set(_any_order(_unaccented(name))) for name in (student.name, person.name))
+    if (ours and theirs and (ours <= theirs or theirs <= ours)) or squashed(student.name) == squashed(person.name):
         return True
     # Excel's plain CSV turns a letter that its code page lacks into "?" or a look-alike.
     is_lossy = sheet.table.encoding == "cp1252" or sheet.table.text.isascii()

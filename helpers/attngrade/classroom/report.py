@@ -43,11 +43,9 @@ def report_page(standings: Standings, title: str, is_stock: bool = False) -> str
 def ranked_mistakes(results: list[Result]) -> list[Mistake]:
     made = defaultdict(list)
     for result in results:
-        named = {name: each.says for name, each in result.exercises.items() if each.status == "failed" and each.named}
-        for exercise, says in named.items():
-            # An answer that calls a wrong one repeats its message. That is one mistake, and counts where it was made.
-            if not any(says != other and says.endswith(other) and f"`{name}`" in says for name, other in named.items()):
-                made[result.assignment, exercise, says].append(result.student)
+        for exercise, outcome in result.exercises.items():
+            if outcome.status == "failed" and outcome.named:  # not named where it only calls a wrong answer
+                made[result.assignment, exercise, outcome.says].append(result.student)
     marked = Counter(result.assignment for result in results if result.score is not None)
     mistakes = [Mistake(*key, students, marked[key[0]]) for key, students in made.items()]
     return sorted(mistakes, key=lambda mistake: (-len(mistake.students), mistake.assignment, mistake.exercise))

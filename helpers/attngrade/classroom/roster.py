@@ -88,7 +88,8 @@ class _Index:
     def add(self, sender: Sender, wanted: str) -> str:
         base = safe_name(wanted)
         choices = itertools.chain([base], (f"{base}_{count}" for count in itertools.count(2)))
-        id = next(choice for choice in choices if choice.casefold() not in self.taken)
+        is_theirs = sender.system == "canvas" and base in self.roster and not self.roster[base].canvas_id
+        id = base if is_theirs else next(choice for choice in choices if choice.casefold() not in self.taken)
         self.roster[id] = Student(sender.name, sender.system)
         self.taken.add(id.casefold())
         self.by_name[squashed(sender.name)].append(id)

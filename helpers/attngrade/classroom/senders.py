@@ -1,7 +1,7 @@
 """Tell from a file's path who handed it in."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -43,6 +43,11 @@ def read_labels(
     """A label for each entry whose sender can be told. The layout is judged from the notebooks among them."""
     canvas_folders = _canvas_folders(notebooks or entries)
     labels = {entry: label for entry in entries if (label := _system_label(entry.parts, canvas_folders))}
+    # Among plain folders, one file that is named as Moodle would name it was named so by that folder's student.
+    plain = [entry.parts for entry in notebooks if entry not in labels]
+    sizes = Counter(sender.batch for sender in {label.sender for label in labels.values()})
+    chance = {batch for batch in sizes if sizes[batch] == 1 and any(path[: len(batch)] != batch for path in plain)}
+    labels = {entry: label for entry, label in labels.items() if label.sender.batch not in chance}
     batches = {label.sender.batch for label in labels.values()}
     # Folders added by hand to a download from Canvas or Moodle stand beside its students.
     paths = [entry.parts for entry in notebooks or entries]

@@ -9,7 +9,7 @@ from attngrade.classroom.table import NUMBER, Table, number, readings
 from attngrade.errors import CourseError
 
 HEADER_ROWS = 20  # how far down the header may stand, under a title or Excel's "sep=;"
-CANVAS_COLUMN = re.compile(r"(.*?)\s*\((\d+)\)", re.DOTALL)
+CANVAS_COLUMN = re.compile(r"(.*?)\s*[(（](\d+)[)）]", re.DOTALL)
 PARTICIPANT = re.compile(r"[^\d@]+?(\d+)")  # "Participant 12", "Teilnehmer/in12", "参加者12"
 # A help only. In any other language the grade is found by its place, just before the maximum grade.
 GRADE_HEADERS = {"grade", "bewertung", "note", "nota", "calificación", "valutazione", "cijfer", "ocena", "оценка"}
@@ -39,7 +39,8 @@ class Sheet:
 
     def maximum(self, column: int) -> float | None:
         if self.system == "moodle":
-            return _constant(self, column + 1)
+            named = (each for each, header in enumerate(self.headers) if squashed(header) == "maximumgrade")
+            return _constant(self, next(named, column + 1))
         return None if self.points_row is None else number(self.table.at(self.points_row, column))
 
     def decimal_mark(self) -> str:
