@@ -113,6 +113,7 @@ class Filing:
         listing = collected.placed
         if standing in ("same", "seen"):
             listing = collected.already
+            where += ": another version counts now" if standing == "seen" else ""
         elif current and not is_expected:
             listing = collected.left_out
             where = (
@@ -134,7 +135,8 @@ class Filing:
             self.changes.move(self._prepared(version, previous), target)
             collected.to_grade.add(work.assignment)
         for notebook in work.notebooks:
-            listing.append((notebook.entry.path, where + (f" ({notebook.damage})" if notebook.damage else "")))
+            state = "it is unchanged since it was handed out" if notebook.is_blank else notebook.damage
+            listing.append((notebook.entry.path, f"{where} ({state})" if state else where))
 
     def _prepared(self, version: versions.Version, previous: datetime | None) -> Path:
         draft, seen = self.changes.draft(), Counter[str]()

@@ -21,6 +21,7 @@ def feedback_zip(root: Path, assignment: str) -> tuple[bytes, list[str]]:
     marked = [result for result in standings.results if result.score is not None]
     if not marked:
         raise CourseError(f"Nobody has marks for {assignment}. Collect it, and run `attngrade grade {assignment}`.")
+    print(f"Writing feedback for {len(marked)} of {len(standings.results)} students...", flush=True)
     course.assignment_id = glob.escape(assignment)
     try:
         log = logging.Logger("generate_feedback", logging.ERROR)
@@ -28,7 +29,7 @@ def feedback_zip(root: Path, assignment: str) -> tuple[bytes, list[str]]:
     except NbGraderException as error:
         raise CourseError(f"nbgrader could not write the feedback for {assignment}: {error}") from error
 
-    content, notes = io.BytesIO(), [f"Feedback for {len(marked)} of {len(standings.results)} students."]
+    content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
         for result in marked:
             prefix = _prefix(result.student, standings.roster[result.student], assignment)
@@ -36,7 +37,7 @@ def feedback_zip(root: Path, assignment: str) -> tuple[bytes, list[str]]:
             for notebook in sorted(folder(course, "autograded", assignment, result.student).glob("*.ipynb")):
                 page = folder(course, "feedback", assignment, result.student) / f"{notebook.stem}.html"
                 archive.write(page, f"{prefix}{notebook.stem}_feedback.html")
-    notes += [
+    notes = [
         f"None for {result.student}, {result.status}: {' '.join(result.reasons)}"
         for result in standings.results
         if result.score is None

@@ -129,7 +129,9 @@ def _folder_student(index: _Index, sender: Sender, notes: list[str]) -> str:
     if student and (student.system != "folder" or sender.is_an_id):
         return sender.name
     id = index.add(sender, sender.name)
-    if others:
+    if sender.is_an_id:
+        notes.append(f"No student had the id {sender.name}, so {id} is a new one.")
+    elif others:
         notes.append(_kept_apart(f"The folder {sender.name}", id, others))
     return id
 
