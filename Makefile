@@ -32,7 +32,7 @@ lint: setup ## Run ruff and mypy
 notebooks: setup ## Rebuild notebooks/, the keys and the worked solutions; ONLY=03 reruns one lesson
 	OMP_NUM_THREADS=1 $(BIN)/python -m attngrade.authoring.build $(ONLY)
 
-pictures: setup ## Redraw docs/pictures/ (needs Chromium)
+pictures: setup ## Redraw docs/pictures/ (needs Chromium, and downloads distilgpt2)
 	PYTHONPATH=tests $(BIN)/python -m browser.pictures
 
 demo: .venv/lab-ready ## Collect, grade and report a made-up class

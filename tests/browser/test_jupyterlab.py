@@ -9,7 +9,7 @@ from nbgrader.api import Gradebook
 from playwright.sync_api import expect
 
 from attngrade.course.create import create_course
-from browser.lab import browser_page, jupyter, menu, run_cell, wait_until_idle
+from browser.lab import browser_page, cell, jupyter, menu, run_cell, wait_until_idle
 from support import SOLUTIONS, references, run, student_settings, user_environment
 
 NAME = "01_queries_keys_values"
@@ -33,6 +33,7 @@ def test_attnlab_start_opens_notebook_00_behind_a_token_and_without_instructor_m
         expect(page.get_by_role("menubar")).to_contain_text("Kernel")
         expect(page.get_by_role("menubar")).not_to_contain_text("Nbgrader")
         expect(page.locator(".lm-TabBar-tab[title*='Assignment']")).to_have_count(0)
+        expect(cell(page, "setup").locator(".cm-lineWrapping")).to_be_visible()  # a long docstring is not cut off
 
 
 def test_a_student_solves_and_submits_and_the_instructor_marks(page, tmp_path):

@@ -56,6 +56,10 @@ def test_each_notebook_is_not_attempted_when_blank_and_passes_when_solved(lesson
     assert statuses(checked(solved)) == dict.fromkeys(answer_sources(lesson), "passed")
 
 
+def test_the_worked_solutions_pass(checked):
+    assert checked(*(SOLUTIONS / "notebooks").glob("*.ipynb"))["passed"]
+
+
 def test_a_wrong_answer_is_named_in_plain_text(tmp_path, capsys):
     assert main(["check", str(write(tmp_path / "mine.py", RIGHT.replace("-1", "-2")))]) == 1
     printed = capsys.readouterr().out

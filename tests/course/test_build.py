@@ -7,7 +7,7 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from attngrade.authoring import worked
-from attngrade.authoring.build import generated_notebooks
+from attngrade.authoring.build import learner_notebooks
 from attngrade.authoring.keys import write_keys
 from attngrade.authoring.lessons import answer_sources, lesson_paths
 from attngrade.authoring.notebooks import GUARD, source_notebook, write_notebook
@@ -22,7 +22,7 @@ each_lesson = pytest.mark.parametrize("lesson", LESSONS, ids=lambda path: path.s
 
 @pytest.fixture(scope="module")
 def generated():
-    return generated_notebooks(SOLUTIONS, LESSONS)
+    return learner_notebooks(SOLUTIONS, LESSONS)
 
 
 def learners_notebook(lesson):
@@ -31,15 +31,15 @@ def learners_notebook(lesson):
 
 @each_lesson
 def test_the_learners_notebook_is_current_to_the_byte(lesson, generated, tmp_path):
-    write_notebook(generated[lesson.stem][1], tmp_path / "fresh.ipynb")
+    write_notebook(generated[lesson.stem], tmp_path / "fresh.ipynb")
     current = (tmp_path / "fresh.ipynb").read_text("utf-8") == learners_notebook(lesson).read_text("utf-8")
     assert current, f"notebooks/{lesson.stem}.ipynb {STALE}"
 
 
 @each_lesson
-def test_the_worked_notebook_is_current(lesson, generated):
+def test_the_worked_notebook_is_current(lesson):
     stored = nbformat.read(SOLUTIONS / "notebooks" / f"{lesson.stem}.ipynb", as_version=4)
-    fresh = worked.worked_notebook(generated[lesson.stem][0])
+    fresh = worked.worked_notebook(lesson)
     current = [(c.source, c.metadata) for c in stored.cells] == [(c.source, c.metadata) for c in fresh.cells]
     assert current, f"solutions/notebooks/{lesson.stem}.ipynb {STALE}"
 

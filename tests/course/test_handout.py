@@ -62,8 +62,8 @@ def test_its_checks_work_with_the_checkout_out_of_reach(course):
     edit_cells(course / f"out/notebooks/{NAME}.ipynb", references("01") | {"attention_weights": wrong})
     # -S ignores the .pth file that puts the checkout on the path.
     script = (
-        f"import importlib.util, sys; sys.path += ['helpers', {sysconfig.get_path('purelib')!r}]\n"
-        "assert importlib.util.find_spec('attngrade') is None\n"
+        f"import sys; sys.path += ['helpers', {sysconfig.get_path('purelib')!r}]\n"
+        f"assert {str(ROOT / 'helpers')!r} not in sys.path\n"
         "from attnlab.cli import main\n"
         f"sys.exit(main(['check', '--json', 'notebooks/{NAME}.ipynb']))"
     )

@@ -40,9 +40,10 @@ check_hidden({name}, "{name}")
 ### END HIDDEN TESTS"""
 
 
-def source_notebook(lesson: Path, points: Mapping[str, float]) -> NotebookNode:
+def source_notebook(lesson: Path, points: Mapping[str, float], worked: bool = False) -> NotebookNode:
     """The lesson with its solutions, a test cell after each answer, and nbgrader's metadata."""
-    cells = list(_with_added_cells(lesson, points))
+    # A `reference` cell answers a practice exercise. nbgrader would not take it out, so only worked solutions get it.
+    cells = [c for c in _with_added_cells(lesson, points) if worked or "reference" not in c.metadata.get("tags", [])]
     seen: Counter[str] = Counter()
     for cell in cells:
         if "nbgrader" not in cell.metadata:
@@ -75,8 +76,6 @@ def _with_added_cells(lesson: Path, points: Mapping[str, float]) -> Iterator[Not
         tags = cell.metadata.get("tags", [])
         cell.metadata = {"tags": tags} if tags else {}
         cell.source = cell.source.strip("\n")
-        if "reference" in tags:
-            continue
         if "setup" in tags:
             yield _as_demo(new_code_cell(GUARD, metadata={"jupyter": {"source_hidden": True}}), "guard")
             yield _named(cell, "setup", locked=True)

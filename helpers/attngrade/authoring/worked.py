@@ -11,7 +11,8 @@ from nbclient.exceptions import CellExecutionError
 from nbformat import NotebookNode
 from nbformat.v4 import new_output
 
-from attngrade.authoring.notebooks import write_notebook
+from attngrade.authoring.lessons import answer_sources
+from attngrade.authoring.notebooks import source_notebook, write_notebook
 from attngrade.errors import CourseError
 
 HIDDEN_TESTS = re.compile(r"\n### BEGIN HIDDEN TESTS\n.*### END HIDDEN TESTS", re.DOTALL)
@@ -20,9 +21,9 @@ NOT_COMPARED = "nbval-ignore-output"
 WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
-def worked_notebook(source: NotebookNode) -> NotebookNode:
+def worked_notebook(lesson: Path) -> NotebookNode:
     """The source notebook without anything that is there for grading, and with no outputs yet."""
-    notebook = copy.deepcopy(source)
+    notebook = source_notebook(lesson, dict.fromkeys(answer_sources(lesson), 0), worked=True)
     for cell in notebook.cells:
         cell.source = SOLUTION_MARKS.sub("", HIDDEN_TESTS.sub("", cell.source)).strip("\n")
         cell.metadata = {name: value for name, value in cell.metadata.items() if name not in ("nbgrader", "attnlab")}
@@ -32,9 +33,8 @@ def worked_notebook(source: NotebookNode) -> NotebookNode:
     return notebook
 
 
-def update_worked(source: NotebookNode, path: Path, rerun: bool = False) -> None:
+def update_worked(notebook: NotebookNode, path: Path, rerun: bool = False) -> None:
     """Write the worked notebook. An edit of prose alone keeps the stored outputs, so it costs no run."""
-    notebook = worked_notebook(source)
     ran = _code_cells(nbformat.read(path, as_version=4)) if path.exists() and not rerun else []
     cells = _code_cells(notebook)
     if [(cell.source, cell.metadata) for cell in ran] != [(cell.source, cell.metadata) for cell in cells]:
