@@ -4,7 +4,7 @@ import shutil
 
 import nbformat
 import pytest
-from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
+from nbformat.v4 import new_code_cell, new_notebook
 
 from attngrade.authoring import worked
 from attngrade.authoring.build import learner_notebooks
@@ -91,14 +91,9 @@ def test_an_exercise_without_a_check_stops_the_build():
         source_notebook(LESSONS[1], points={})
 
 
-def test_a_worked_notebook_runs_again_only_when_its_code_changes(tmp_path, capsys):
-    path = tmp_path / "worked.ipynb"
-
-    def update(prose, code):
-        worked.update_worked(new_notebook(cells=[new_markdown_cell(prose), new_code_cell(code)]), path)
-        return capsys.readouterr().out, nbformat.read(path, as_version=4).cells[1].outputs[0].text
-
-    assert update("First", "print(6 * 7)") == ("Running worked\n", "42\n")
-    assert update("Second", "print(6 * 7)") == ("", "42\n")
-    with pytest.raises(CourseError, match="tag it `varies`"):
-        update("Second", "import warnings; warnings.warn('careful')")
+@pytest.mark.parametrize(
+    ("code", "cause"), [("import warnings; warnings.warn('careful')", "tag it `varies`"), ("1 / 0", "does not run")]
+)
+def test_a_cell_that_nbval_could_not_pass_stops_the_build(code, cause, tmp_path):
+    with pytest.raises(CourseError, match=cause):
+        worked.write_worked(new_notebook(cells=[new_code_cell(code)]), tmp_path / "worked.ipynb")

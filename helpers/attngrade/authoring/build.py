@@ -12,7 +12,7 @@ from nbformat import NotebookNode
 from attngrade.authoring.keys import write_keys
 from attngrade.authoring.lessons import choose, code_cells, exercise_name, lesson_paths
 from attngrade.authoring.notebooks import write_notebook
-from attngrade.authoring.worked import update_worked, worked_notebook
+from attngrade.authoring.worked import worked_notebook, write_worked
 from attngrade.course.config import COMMON
 from attngrade.course.create import write_sources
 from attngrade.course.release import generate, own_config
@@ -31,7 +31,7 @@ def learner_notebooks(solutions: Path, lessons: Sequence[Path]) -> dict[str, Not
 
 
 def build(root: Path, numbers: Sequence[str] = ()) -> None:
-    """Build the numbered lessons, running each again; or all of them, running only those whose code changed."""
+    """Write the keys, the learner's notebook and the worked solutions of the numbered lessons, or of all."""
     solutions = root / "solutions"
     learner_folder, worked_folder, keys = root / "notebooks", solutions / "notebooks", root / "helpers/attnlab/keys"
     every_lesson = lesson_paths(solutions)
@@ -43,7 +43,8 @@ def build(root: Path, numbers: Sequence[str] = ()) -> None:
     for stem, notebook in learner_notebooks(solutions, lessons).items():
         write_notebook(notebook, learner_folder / f"{stem}.ipynb")
     for lesson in lessons:
-        update_worked(worked_notebook(lesson), worked_folder / f"{lesson.stem}.ipynb", rerun=bool(numbers))
+        print(f"Running {lesson.stem}", flush=True)
+        write_worked(worked_notebook(lesson), worked_folder / f"{lesson.stem}.ipynb")
     for path in [*learner_folder.glob("[0-9][0-9]_*.ipynb"), *worked_folder.glob("[0-9][0-9]_*.ipynb")]:
         if solutions / f"{path.stem}.py" not in every_lesson:
             path.unlink()

@@ -5,7 +5,6 @@ import re
 import tempfile
 from pathlib import Path
 
-import nbformat
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 from nbformat import NotebookNode
@@ -33,13 +32,9 @@ def worked_notebook(lesson: Path) -> NotebookNode:
     return notebook
 
 
-def update_worked(notebook: NotebookNode, path: Path, rerun: bool = False) -> None:
-    """Write the worked notebook. An edit of prose alone keeps the stored outputs, so it costs no run."""
-    ran = _code_cells(nbformat.read(path, as_version=4)) if path.exists() and not rerun else []
-    cells = _code_cells(notebook)
-    if [(cell.source, cell.metadata) for cell in ran] != [(cell.source, cell.metadata) for cell in cells]:
-        print(f"Running {path.stem}", flush=True)
-        ran = _code_cells(_run(notebook, path.stem))
+def write_worked(notebook: NotebookNode, path: Path) -> None:
+    """Run the notebook, and write it with the outputs that are the same on every run."""
+    cells, ran = _code_cells(notebook), _code_cells(_run(notebook, path.stem))
     for count, (cell, done) in enumerate(zip(cells, ran, strict=True), start=1):
         cell.execution_count = count  # nbval does not compare a cell that looks as if it never ran
         if NOT_COMPARED not in cell.metadata.get("tags", []):
