@@ -33,6 +33,8 @@ def _show(shell: Any, kind: type, error: Any, trace: TracebackType, tb_offset: i
     if name := _needed_exercise(error):
         message = f"○ This cell needs your `{name}`. Write it and run its cell, then run the cells from there to here."
         error._render_traceback_ = lambda: [message]
+        if pyplot := sys.modules.get("matplotlib.pyplot"):
+            pyplot.close("all")  # or the cell's empty axes would be drawn under the message
     shell.showtraceback((kind, error, trace), tb_offset=tb_offset)
 
 

@@ -40,7 +40,8 @@ gpt2_attention = Exercise(
     shapes={"x": "B, T, C", "output": "B, T, C", "weights": "B, H, T, T"},
     hints=[
         "This is notebook 06's module with a causal mask, and with its three input projections fused into one.",
-        "The fused result is (B, T, 3C): all the queries' features, then the keys', then the values'. Cut it in three first, and into heads afterwards.",
+        "The fused result is (B, T, 3C): all the queries' features, then the keys', then the values'. Cut it in "
+        "three first, and into heads afterwards.",
         "These matrices are (in, out), the other way round from nn.Linear's. Each has a bias.",
     ],
     mistakes=[
@@ -70,7 +71,8 @@ gpt2_attention = Exercise(
                 "(x @ w_qkv + b_qkv).view(B, T, num_heads, 3, d).unbind(3)",
                 "(x @ w_qkv + b_qkv).view(B, T, C, 3).unbind(3)",
             ),
-            "You cut the fused projection in the wrong order. It holds all the queries, then all the keys, then all the values: cut it in three first.",
+            "You cut the fused projection in the wrong order. It holds all the queries, then all the keys, then all "
+            "the values: cut it in three first.",
         ),
         Mistake(
             (HEADS, "part.reshape(B, num_heads, T, d)"),
@@ -82,7 +84,8 @@ gpt2_attention = Exercise(
         ),
         Mistake(
             ("(weights @ v).transpose(1, 2)", "(weights @ v)"),
-            "You join the heads by a reshape alone, which mixes up tokens. The head and time axes must be swapped back.",
+            "You join the heads by a reshape alone, which mixes up tokens. The head and time axes must be swapped "
+            "back.",
         ),
         Mistake(
             (MASKED, "scores"),
@@ -138,13 +141,15 @@ previous_token_score = Exercise(
     sums_to_one=True,
     shapes={"weights": "..., T, T", "result": "..."},
     hints=[
-        "Draw a 4×4 table, and mark the cell of each query's previous token. What line do they form, and how many are there?",
+        "Draw a 4×4 table, and mark the cell of each query's previous token. What line do they form, and how many "
+        "are there?",
         "`diagonal` takes an offset, and two axes, which are the first two unless you say otherwise.",
     ],
     mistakes=[
         Mistake(
             ("offset=-1", "offset=1"),
-            "You read above the diagonal, the weight on the next token. Rows are queries, and the previous key lies to the left.",
+            "You read above the diagonal, the weight on the next token. Rows are queries, and the previous key lies "
+            "to the left.",
         ),
         Mistake(("offset=-1", "offset=0"), "You read the main diagonal, the weight of each token on itself."),
         Mistake(
@@ -154,7 +159,8 @@ previous_token_score = Exercise(
         Mistake(("offset=-1", "offset=-2"), "You read the token two places back."),
         Mistake(
             (", dim1=-2, dim2=-1", "", ", dim1=1, dim2=2", ", dim1=2, dim2=3"),
-            "Your diagonal is taken over axes counted from the front, as it is by default. The table is in the last two.",
+            "Your diagonal is taken over axes counted from the front, as it is by default. The table is in the last "
+            "two.",
         ),
         Mistake((".mean(dim=-1)", ".mean()"), POOLED),
         Mistake((".mean(dim=-1)", ".sum(-1)"), SUMMED),
@@ -194,7 +200,7 @@ def induction_cases(draw: Draw) -> list[Case]:
         case("the period is longer", draw.weights(2 * period + 2, 2 * period + 2), period + 1),
         case("the sequence is not two periods long", draw.weights(3 * period + 1, 3 * period + 1), period),
         case("there are several heads", draw.weights(H, 7, 7), 3),
-        case("the batch has two dimensions", draw.weights(B, H, 5, 5), 2),
+        case("the batch has two dimensions", draw.weights(B, H, 6, 6), 2),
         case("only one query counts", draw.weights(1, 4, 4), 3),
         case("the period is 1", draw.weights(3, 3), 1),
         case("the weights are float64", draw.weights(2, 5, 5).double(), 2),

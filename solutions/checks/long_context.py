@@ -81,6 +81,7 @@ def tiled_cases(draw: Draw) -> list[Case]:
         case("all the scores are far below 0", *far_out([-1, -1], [1, 1, 1, 1]), 2, tolerance=2e-3),
         case("the queries' scores lie far apart", *far_out([1, -1], [1, 1, 1, 1]), 2, tolerance=2e-3),
         case("the blocks' scores lie far apart", *far_out([1, -1], [1, 1, -1, -1]), 2, tolerance=2e-3),
+        case("the scores within a block lie far apart", *far_out([1, -1], [1, -1, -1, 1, 1]), 3, tolerance=2e-3),
         case("the size of each tensor is watched", *qkv(Tq=3, Tk=43, d=2, dv=2), 5, size_limit=limit),
         case("the inputs are float64", *(item.double() for item in qkv()), 2),
     ]
@@ -88,11 +89,17 @@ def tiled_cases(draw: Draw) -> list[Case]:
 
 NEW_TOP, RESCALE = "torch.maximum(top, scores.amax(dim=-1, keepdim=True))", "(top - new_top).exp()"
 EXPS, BLOCKS = "(scores - new_top).exp()", "range(0, k.shape[-2], block_size)"
-NOT_RESCALED = "The earlier sums are never rescaled when the running maximum rises, so the blocks are on different scales. (Is the old maximum overwritten too soon?)"
+NOT_RESCALED = (
+    "The earlier sums are never rescaled when the running maximum rises, so the blocks are on different scales. (Is "
+    "the old maximum overwritten too soon?)"
+)
 PER_BLOCK = (
     "You take a softmax within each block and then combine the results, so keys compete only inside their block."
 )
-BLOCKWISE = "parts = [F.softmax(q @ a.mT / q.shape[-1] ** 0.5, -1) @ b for a, b in zip(k.split(block_size, -2), v.split(block_size, -2))]\n"
+BLOCKWISE = (
+    "parts = [F.softmax(q @ a.mT / q.shape[-1] ** 0.5, -1) @ b for a, b in zip(k.split(block_size, -2), "
+    "v.split(block_size, -2))]\n"
+)
 tiled_attention = Exercise(
     "tiled_attention",
     points=4,
@@ -104,8 +111,10 @@ tiled_attention = Exercise(
         "saved. It is the keys that are cut into blocks, before scoring, and the blocks' scores are never joined."
     },
     hints=[
-        "Carry three things for each query: the highest score so far, the sum of the exponentials, and the sum of exponentials times values.",
-        "Both sums are measured against the maximum. When a block raises it, by what factor are the old sums too large?",
+        "Carry three things for each query: the highest score so far, the sum of the exponentials, and the sum of "
+        "exponentials times values.",
+        "Both sums are measured against the maximum. When a block raises it, by what factor are the old sums too "
+        "large?",
         "Start the maximum below any score, and divide only once, after the last block.",
     ],
     mistakes=[
@@ -125,7 +134,8 @@ tiled_attention = Exercise(
         ),
         Mistake(
             (RESCALE, "(new_top - top).exp()"),
-            "An infinity from the starting maximum meets a 0, and makes NaN. Is your correction factor upside down, or not exponentiated?",
+            "An infinity from the starting maximum meets a 0, and makes NaN. Is your correction factor upside down, "
+            "or not exponentiated?",
         ),
         Mistake(
             (RESCALE, "(new_top - top).exp().nan_to_num(posinf=0)"),
@@ -250,7 +260,8 @@ decode_step = Exercise(
     returns=["output", "keys", "values"],
     shapes={"q": "B, H, 1, d", "output": "B, H, 1, d", "keys": "B, H, t+1, d", "values": "B, H, t+1, d"},
     hints=[
-        "First grow the cache by the newest token, then attend to all of it. With no cache, that token is all there is.",
+        "First grow the cache by the newest token, then attend to all of it. With no cache, that token is all there "
+        "is.",
         "Which axis of (B, H, t, d) is time? And does the newest token have any future to hide?",
     ],
     mistakes=[
@@ -271,7 +282,8 @@ decode_step = Exercise(
         ),
         Mistake(
             (ATTEND, "F.scaled_dot_product_attention(q, keys, values, is_causal=True)"),
-            "A causal mask treats your one query as position 0, and hides all but the oldest key. The newest token has no future to hide.",
+            "A causal mask treats your one query as position 0, and hides all but the oldest key. The newest token "
+            "has no future to hide.",
         ),
         Mistake(
             (ATTEND, "F.scaled_dot_product_attention(q, *(cache or (k, v)))"),

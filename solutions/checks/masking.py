@@ -65,6 +65,10 @@ causal_average = Exercise(
             "You average over the future, not the past: your triangle is the wrong way up.",
         ),
         Mistake(
+            (MEANS, f"torch.cat([x[..., :1, :], ({MEANS})[..., :-1, :]], dim=-2)"),
+            "You leave out position t itself. Mind that a slice stops before its end.",
+        ),
+        Mistake(
             (
                 MEANS,
                 *(
@@ -163,7 +167,8 @@ masked_softmax = Exercise(
     hints=[
         "Hide keys before the softmax. What score gets a weight of 0 from it?",
         "Now try a row with no visible key by hand. What does your softmax give there, and what should it?",
-        "A finite fill keeps NaN away, but must fit the dtype: see `torch.finfo`. An empty row then needs one more step.",
+        "A finite fill keeps NaN away, but must fit the dtype: see `torch.finfo`. An empty row then needs one more "
+        "step.",
     ],
     mistakes=[
         Mistake([(FILL, "-torch.inf"), PLAIN], NAN_ROW),
@@ -202,6 +207,10 @@ masked_softmax = Exercise(
         ),
         Mistake(
             "return scores.softmax(-1)", "The mask has no effect. (`masked_fill` returns a new tensor: is it kept?)"
+        ),
+        Mistake(
+            "return (scores + (~mask).to(scores.dtype) * -1e4).softmax(-1)",
+            "A row with no visible key still gets weights, since all its scores are lowered alike. It must give zeros.",
         ),
         Mistake(
             "return (scores + mask).softmax(-1)", "You add the mask to the scores. That nudges keys, but hides none."
@@ -312,7 +321,8 @@ combine_masks = Exercise(
     shapes={"causal": "T, T", "padding": "B, 1, T", "result": "B, T, T"},
     hints=[
         "When may a query attend to a key: if either mask allows it, or only if both do?",
-        "Line the shapes up from the right. Broadcasting needs no help here, but Python's own words for logic do not work on tensors.",
+        "Line the shapes up from the right. Broadcasting needs no help here, but Python's own words for logic do not "
+        "work on tensors.",
     ],
     mistakes=[
         Mistake((BOTH, "causal | padding"), "You allow a key when either mask does (`|`, or `+`). Both must allow it."),
@@ -379,7 +389,8 @@ mask_and_renormalize = Exercise(
     mistakes=[
         Mistake(
             (f" / {TOTAL}", ""),
-            "You zero the hidden weights but do not renormalise: the rows sum to less than 1. (A divisor taken before masking is just 1.)",
+            "You zero the hidden weights but do not renormalise: the rows sum to less than 1. (A divisor taken "
+            "before masking is just 1.)",
         ),
         Mistake(("* mask", "* ~mask"), INVERTED_MASK),
         Mistake(

@@ -33,7 +33,8 @@ split_heads = Exercise(
     shapes={"x": "B, T, C", "result": "B, H, T, C/H"},
     hints=[
         "It takes two steps: cut the feature axis in two, then move one of the new axes.",
-        "A reshape keeps the numbers in order, so it can only cut an axis where it stands. Which comes first, head or feature?",
+        "A reshape keeps the numbers in order, so it can only cut an axis where it stands. Which comes first, head "
+        "or feature?",
     ],
     mistakes=[
         Mistake((SWAP, "x.reshape(B, num_heads, T, -1)"), ONE_RESHAPE),
@@ -43,11 +44,13 @@ split_heads = Exercise(
         ),
         Mistake(
             (SWAP, "x.reshape(B, num_heads, T, -1).transpose(1, 2)"),
-            "Your reshape puts the heads before time, which mixes up tokens. It can only cut the features where they stand.",
+            "Your reshape puts the heads before time, which mixes up tokens. It can only cut the features where they "
+            "stand.",
         ),
         Mistake(
             (SLICES, "x.reshape(B, T, -1, num_heads).mT"),
-            "Your heads take every H-th feature. Each should get one contiguous slice: the two new axes are in the wrong order.",
+            "Your heads take every H-th feature. Each should get one contiguous slice: the two new axes are in the "
+            "wrong order.",
         ),
         Mistake(
             (SLICES, "x.reshape(B, T, -1, num_heads)"),
@@ -88,7 +91,8 @@ merge_heads = Exercise(
     shapes={"x": "B, H, T, d", "result": "B, T, H*d"},
     hints=[
         "Undo the two steps of `split_heads`, the last one first.",
-        "Two axes can be joined only when they stand side by side. And `view` refuses a tensor whose axes were swapped.",
+        "Two axes can be joined only when they stand side by side. And `view` refuses a tensor whose axes were "
+        "swapped.",
     ],
     mistakes=[
         Mistake((".transpose(1, 2)", ""), NO_SWAP_BACK),
@@ -170,14 +174,23 @@ multi_head_attention = Exercise(
         "is_module": "Your class does not inherit from `nn.Module`.",
         "has_sizes": "Your module must keep `embed_dim`, `num_heads` and `head_dim` as attributes, under those names.",
         "head_dim_is_int": "Your `head_dim` is a float, as `/` always gives. A size must be a whole number.",
-        "sizes_right": "Your `embed_dim`, `num_heads` or `head_dim` has the wrong value. The heads share the features equally.",
-        "has_layers": "Your module needs four `nn.Linear` attributes, named `q_proj`, `k_proj`, `v_proj` and `out_proj`.",
+        "sizes_right": (
+            "Your `embed_dim`, `num_heads` or `head_dim` has the wrong value. The heads share the features equally."
+        ),
+        "has_layers": (
+            "Your module needs four `nn.Linear` attributes, named `q_proj`, `k_proj`, `v_proj` and `out_proj`."
+        ),
         "layers_separate": "Some of your projections are one and the same layer. Each needs weights of its own.",
-        "layers_square": "A projection has the wrong size. Each serves all the heads at once, from `embed_dim` to `embed_dim`.",
+        "layers_square": (
+            "A projection has the wrong size. Each serves all the heads at once, from `embed_dim` to `embed_dim`."
+        ),
         "layers_biased": "A projection has no bias. All four have one.",
         "layers_learn": "A projection is frozen: its parameters do not require gradients.",
         "refuses_bad_sizes": "Your module accepts heads that do not divide `embed_dim`. It must raise ValueError.",
-        "refuses_with_value_error": "You refuse heads that do not divide `embed_dim` with another error, as `assert` does. It must be a ValueError.",
+        "refuses_with_value_error": (
+            "You refuse heads that do not divide `embed_dim` with another error, as `assert` does. It must be a "
+            "ValueError."
+        ),
     },
     hints=[
         "`forward` has four steps: project, split into heads, attend, then merge and project again. Note each shape.",
@@ -287,9 +300,11 @@ multi_head_attention = Exercise(
         Mistake(
             (
                 WEIGHTS,
-                "weights = F.scaled_dot_product_attention(q, k, torch.eye(k.shape[2]).to(k).expand(*k.shape[:2], -1, -1), mask if mask is None else mask.unsqueeze(-3))",
+                "weights = F.scaled_dot_product_attention(q, k, torch.eye(k.shape[2]).to(k).expand(*k.shape[:2], -1, "
+                "-1), mask if mask is None else mask.unsqueeze(-3))",
             ),
-            "A mask of 0s and 1s reaches PyTorch's fused attention as it is. That refuses integers, and adds floats to the scores.",
+            "A mask of 0s and 1s reaches PyTorch's fused attention as it is. That refuses integers, and adds floats "
+            "to the scores.",
         ),
         Mistake((MASKING, "scores"), "The mask has no effect. (`masked_fill` returns a new tensor: is it kept?)"),
         Mistake((MASKING, "scores + ~hidden"), "You add the mask to the scores. That nudges keys, but hides none."),

@@ -87,6 +87,10 @@ STANDARDISING = [
         ("var + eps", "var + mean**2 + eps"),
         "You divide by the root mean square of x. The variance is measured from the mean.",
     ),
+    Mistake(
+        ("return (x", "mean, var = var, mean\n    return (x"),
+        "The mean and the variance have changed places. (`var_mean` gives the variance first.)",
+    ),
     Mistake((" + beta", ""), "`beta` is never used: the result is not shifted."),
     Mistake((" * gamma + beta", ""), "You normalise, but never scale by `gamma` or shift by `beta`."),
     Mistake(("+ beta", "- beta"), "You subtract beta. It is added."),
@@ -103,7 +107,8 @@ layer_norm = Exercise(
     hints=[
         "Each token is normalised by itself: one mean and one variance for each row of features.",
         "Keep the axis that you average over, so that the statistics broadcast back against x.",
-        "Two details decide the last digits: what the variance divides by (read the help of `var`), and where eps stands.",
+        "Two details decide the last digits: what the variance divides by (read the help of `var`), and where eps "
+        "stands.",
     ],
     mistakes=[
         *STANDARDISING,

@@ -198,6 +198,7 @@ def mix_cases(draw: Draw) -> list[Case]:
         case("there is a batch", draw.weights(B, Tq, Tk), draw.normal(B, Tk, dv)),
         case("the batch has two dimensions", draw.weights(3, 3, 3, 3), draw.normal(3, 3, 3, 3)),
         case("a batch holds one example with one query", draw.weights(1, 1, Tk), draw.normal(1, Tk, dv)),
+        case("the rows of weights do not sum to 1", draw.weights(Tq, Tk) / 2, draw.normal(Tk, dv)),
         case("the inputs are float64", draw.weights(Tq, Tk).double(), draw.normal(Tk, dv).double()),
     ]
 
@@ -209,7 +210,6 @@ mix_values = Exercise(
     points=1,
     cases=mix_cases,
     shapes={"weights": "..., Tq, Tk", "v": "..., Tk, dv", "result": "..., Tq, dv"},
-    sums_to_one=True,
     hints=[
         "Output row i adds up all the value rows, each times query i's weight for it.",
         "Write the two shapes side by side. Which axis do they share, and which operation adds over a shared axis?",
@@ -222,8 +222,10 @@ mix_values = Exercise(
         ),
         Mistake((MIX, "weights * v"), ELEMENTWISE),
         Mistake(
-            (MIX, f"{MIX} / v.shape[-2]"), "You take a mean over the keys. The weights sum to 1 already: just add."
+            (MIX, f"{MIX} / v.shape[-2]"),
+            "You take a mean over the keys. The weights do the sharing out already: just add.",
         ),
+        Mistake((MIX, f"{MIX} / weights.sum(-1, keepdim=True)"), "You renormalise the weights. Use them as they are."),
         Mistake((MIX, "weights.softmax(-1) @ v"), "You apply softmax again, but these are weights already."),
         Mistake(
             (MIX, f"({MIX}).sum(-2)", f"({MIX}).mean(-2)"), "You pool the queries. Each keeps an output of its own."
@@ -256,9 +258,8 @@ self_attention = Exercise(
     ],
     mistakes=[
         *[
-            Mistake([("attention_weights(scores)", wrong)], mistake.says)
+            Mistake(("attention_weights(scores)", *map(str, mistake.edit[1:])), mistake.says)
             for mistake in softmax_mistakes("scores")
-            for wrong in mistake.edit[1:]
         ],
         Mistake(("scores(q, k)", "scores(k, q)"), KEYS_AS_ROWS),
         Mistake(("scores(q, k)", "scores(q, q)", "scores(q, v)"), "Your scores do not use the keys."),

@@ -34,8 +34,15 @@ dot_product_variance = Exercise(
     expect=lambda d_k, n_samples, scaled=False: 1.0 if scaled else float(d_k),
     rules={
         "draws_pairs": "You draw too few random numbers: each of the `n_samples` scores needs a q and a k of its own.",
-        "pairs_only": "You score every query against every key, so the scores are not independent. Pair them one to one.",
-        "scatters": "Your answer is as exact from 3 samples as from thousands: it is a formula, or ignores `n_samples`.",
+        "pairs_only": (
+            "You score every query against every key, so the scores are not independent. Pair them one to one."
+        ),
+        "multiplies": (
+            "Your scores are not plain dot products: each term must be an entry of q times an entry of k, unrounded."
+        ),
+        "scatters": (
+            "Your answer is as exact from 3 samples as from thousands: it is a formula, or ignores `n_samples`."
+        ),
     },
     hints=[
         "Draw all the queries at once, as a table with one row for each sample, and the keys likewise.",
@@ -60,7 +67,7 @@ dot_product_variance = Exercise(
             "You add up over the samples, not over the features.",
         ),
         Mistake(
-            ("q * k", "q + k", "q * q"),
+            ("q * k", "q * q"),
             "Your variance is twice what it should be: is each score really a product of an independent q and k?",
         ),
         Mistake(("if scaled:", "if False:"), "`scaled` has no effect: your scores are never divided."),
@@ -69,7 +76,8 @@ dot_product_variance = Exercise(
         Mistake(("math.sqrt(d_k)", "d_k"), "You scale too much: by d_k, or by its root twice, not by its root once."),
         Mistake(
             ("math.sqrt(d_k)", "d_k**0.25"),
-            "You divide the variance by the root of d_k. It is each score that is divided, before the variance is taken.",
+            "You divide the variance by the root of d_k. It is each score that is divided, before the variance is "
+            "taken.",
         ),
         Mistake(("dots / math", "dots * math"), "Your scale goes the wrong way: it multiplies the scores."),
         Mistake(

@@ -42,7 +42,8 @@ stable_softmax = Exercise(
     cases=softmax_cases,
     bans={"softmax|softmin": "PyTorch's own softmax"},
     hints=[
-        "Adding one number to a whole row does not change its softmax. Can you use that to keep `exp` from overflowing?",
+        "Adding one number to a whole row does not change its softmax. Can you use that to keep `exp` from "
+        "overflowing?",
         "`exp` is safe on numbers that are at most 0, and the sum is safe if one of them is exactly 0.",
         "Each row needs a shift of its own, taken along `dim`. Keep that axis, so that it broadcasts back.",
     ],
@@ -93,7 +94,8 @@ stable_softmax = Exercise(
         ),
         Mistake(
             (EXPS, f"(x / temperature - {TOP}).exp()"),
-            "You subtract the maximum of the raw scores from scores already divided by the temperature, so they can still overflow.",
+            "You subtract the maximum of the raw scores from scores already divided by the temperature, so they can "
+            "still overflow.",
         ),
         Mistake(
             (EXPS, f"(x - {TOP} / temperature).exp()"),
@@ -205,8 +207,9 @@ softmax_jacobian = Exercise(
     shapes={"p": "n", "result": "n, n"},
     hints=[
         "Raise score j a little. p_j goes up, and every other p_i goes down. So treat i = j and i ≠ j apart.",
-        "Differentiate exp(score_i) / total by the quotient rule, then write what you get in terms of p alone.",
-        "One term appears in every entry, and another on the diagonal only. To test yourself: each column sums to 0.",
+        "In the lesson's formula, one term appears in every entry, and the other on the diagonal only. Build each as "
+        "a table.",
+        "A column times a row gives a table of all the pairs. To test yourself: each column of the result sums to 0.",
     ],
     mistakes=[
         Mistake(
@@ -252,7 +255,8 @@ softmax_jacobian = Exercise(
         ),
         Mistake(
             (OUTER, "p @ p"),
-            "Your product of p with itself is one number, a dot product. You need a table of all the pairs (a vector has no transpose).",
+            "Your product of p with itself is one number, a dot product. You need a table of all the pairs (a vector "
+            "has no transpose).",
         ),
         Mistake(
             (JACOBIAN, "torch.diag(p * 0 + 1) - p", "torch.diag(p * 0 + 1) - p[:, None]"),

@@ -12,7 +12,7 @@ def positions_cases(draw: Draw) -> list[Case]:
         case("there is a second pair of columns", 4, 4),
         case("the table is larger", draw.whole(5, 7), 2 * draw.whole(4, 7)),
         case("there is one position", 1, 6),
-        case("the sequence is long", draw.whole(40, 70), 6, tolerance=2e-4),
+        case("the sequence is long", draw.whole(70, 90), 16, tolerance=1e-4),
     ]
 
 
@@ -24,7 +24,8 @@ sinusoidal_positions = Exercise(
     shapes={"result": "T, d_model"},
     hints=[
         "First make the angles: a table with a row for each position, and a column for each pair of columns.",
-        "A column of positions against a row of divisors broadcasts to that table. Row 0 of the result reads 0, 1, 0, 1, ...",
+        "A column of positions against a row of divisors broadcasts to that table. Row 0 of the result reads 0, 1, "
+        "0, 1, ...",
         "Sines and cosines alternate. A slice with a step reaches every second column.",
     ],
     mistakes=[
@@ -73,7 +74,8 @@ sinusoidal_positions = Exercise(
         ),
         Mistake(
             ("positions / 10000", "positions * 10000"),
-            "Your frequencies grow along the columns. They should shrink: the position is divided (is a minus sign lost, or doubled?).",
+            "Your frequencies grow along the columns. They should shrink: the position is divided (is a minus sign "
+            "lost, or doubled?).",
         ),
         Mistake(
             ("/ 10000 **", "/ 1000 **", "/ 100000 **", "/ 54.59815 **"),
@@ -90,9 +92,11 @@ sinusoidal_positions = Exercise(
         Mistake(
             (
                 TABLE,
-                "torch.stack([(a := angles / 10000 ** (even / d_model)).sin(), (a / 10000 ** (2 / d_model)).cos()], -1).flatten(1)",
+                "torch.stack([(a := angles / 10000 ** (even / d_model)).sin(), (a / 10000 ** (2 / d_model)).cos()], "
+                "-1).flatten(1)",
             ),
-            "You take i for the column's number. It counts pairs of columns, so that a sine and its cosine share a frequency.",
+            "You take i for the column's number. It counts pairs of columns, so that a sine and its cosine share a "
+            "frequency.",
         ),
         Mistake(("torch.arange(length,", "torch.arange(1, length + 1,"), "Your positions start at 1. They start at 0."),
     ],
@@ -120,7 +124,8 @@ transformer_block = Exercise(
     shapes={"x": "B, T, C", "result": "B, T, C"},
     hints=[
         "There are two steps of the same form. Each computes a correction, and adds it to what it was given.",
-        "The norm sits inside the branch: what is added to is never normalised. The second step starts from the first's result.",
+        "The norm sits inside the branch: what is added to is never normalised. The second step starts from the "
+        "first's result.",
     ],
     mistakes=[
         Mistake([(FIRST, "norm1(x + attend(x))"), (SECOND, "norm2(x + feed_forward(x))")], POST_NORM),
@@ -210,7 +215,8 @@ lm_logits = Exercise(
     shapes={"token_ids": "B, T", "token_table": "V, C", "w_out": "V, C", "result": "B, T, V"},
     hints=[
         "There are three stages: ids to vectors, the body, and vectors to one score for each word of the vocabulary.",
-        "Indexing a table with a tensor of ids looks up all their rows at once. Which rows of the position table do T tokens need?",
+        "Indexing a table with a tensor of ids looks up all their rows at once. Which rows of the position table do "
+        "T tokens need?",
         "`w_out` has nn.Linear's layout, like the matrices of notebook 01.",
     ],
     mistakes=[
@@ -325,7 +331,8 @@ next_token_loss = Exercise(
         ),
         Mistake(
             (LOSS, "F.cross_entropy(logits.flatten(0, 1)[:-1], token_ids.flatten()[1:])"),
-            "You shift after flattening, so one sequence's last position is scored against the next sequence's first token.",
+            "You shift after flattening, so one sequence's last position is scored against the next sequence's first "
+            "token.",
         ),
         Mistake(
             (LOSS, "F.cross_entropy(guesses.flatten(0, 1)[:-1], targets.flatten()[1:])"),
@@ -455,11 +462,13 @@ next_token_distribution = Exercise(
         Mistake((FILTER, "last"), "`top_k` has no effect. (`masked_fill` returns a new tensor: is it kept?)"),
         Mistake(
             (FILTER, "last.topk(min(top_k, last.shape[-1])).values"),
-            "You return only the k best, so their places in the vocabulary are lost. The others stay, with probability 0.",
+            "You return only the k best, so their places in the vocabulary are lost. The others stay, with "
+            "probability 0.",
         ),
         Mistake(
             ("min(top_k, last.shape[-1])", "top_k"),
-            "A `top_k` larger than the vocabulary goes straight to `topk`, which refuses it. It should keep every token.",
+            "A `top_k` larger than the vocabulary goes straight to `topk`, which refuses it. It should keep every "
+            "token.",
         ),
         Mistake(
             ("min(top_k, last.shape[-1])", "min(top_k + 1, last.shape[-1])"), "You keep one token more than `top_k`."

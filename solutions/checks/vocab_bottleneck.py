@@ -43,7 +43,8 @@ time_call = Exercise(
     },
     hints=[
         "`fn()` returns as soon as the work is queued. Only `synchronize()` waits until it is done.",
-        "A reading of the clock means something only when the device is idle. That holds for both readings of a sample.",
+        "A reading of the clock means something only when the device is idle. That holds for both readings of a "
+        "sample.",
         "Collect one sample for each timed call. The warm-up calls leave work in the queue, too.",
     ],
     mistakes=[
@@ -86,7 +87,8 @@ attention_flops = Exercise(
     points=1,
     cases=lambda draw: formula_cases(draw, "batch length d_model", "batch"),
     hints=[
-        "A product of (m, n) and (n, p) takes m × n × p multiply-adds. List the layer's six products, with their shapes.",
+        "A product of (m, n) and (n, p) takes m × n × p multiply-adds. List the layer's six products, with their "
+        "shapes.",
         "Count for one example first. Splitting into heads changes nothing: their sizes add up to `d_model`.",
     ],
     mistakes=[
@@ -122,7 +124,8 @@ attention_flops = Exercise(
         ),
         Mistake(
             (PRODUCTS, "length * length * d_model"),
-            "Your T×T products cost half what they should: there are two (scores, and mixing), at 2 FLOPs a multiply-add, with no causal saving.",
+            "Your T×T products cost half what they should: there are two (scores, and mixing), at 2 FLOPs a "
+            "multiply-add, with no causal saving.",
         ),
         Mistake(
             (PRODUCTS, "length * (length + 1) * d_model"),
@@ -193,11 +196,13 @@ crossover_vocab = Exercise(
     mistakes=[
         Mistake(
             (CROSSOVER, f"2 * {CROSSOVER}"),
-            "Your answer is twice too large: a multiply-add counts as 2 FLOPs on attention's side, but as 1 on the projection's.",
+            "Your answer is twice too large: a multiply-add counts as 2 FLOPs on attention's side, but as 1 on the "
+            "projection's.",
         ),
         Mistake(
             (CROSSOVER, f"{CROSSOVER} / 2"),
-            "Your answer is half what it should be: a multiply-add counts as 2 FLOPs on the projection's side, but as 1 on attention's.",
+            "Your answer is half what it should be: a multiply-add counts as 2 FLOPs on the projection's side, but "
+            "as 1 on attention's.",
         ),
         Mistake(
             ("layers * ", ""),
@@ -271,8 +276,10 @@ chunked_cross_entropy = Exercise(
     cases=chunk_cases,
     shapes={"hidden": "N, C", "w_out": "V, C", "result": ""},
     rules={
-        "size": "Your loss is right, but one tensor holds more than `chunk_size` rows of logits, so no memory is saved. "
-        "Cut the rows before you project, and never join the pieces. (`Tensor.chunk` takes a count, not a size.)"
+        "size": (
+            "Your loss is right, but one tensor holds more than `chunk_size` rows of logits, so no memory is saved. "
+            "Cut the rows before you project, and never join the pieces."
+        )
     },
     hints=[
         "Cut `hidden` and `targets` into matching pieces. Make the logits of one piece at a time.",

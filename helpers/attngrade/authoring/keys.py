@@ -50,7 +50,7 @@ def load_exercises(solutions: Path) -> dict[str, Exercise]:
 
 
 def load_references(solutions: Path, names: Iterable[str] | None = None) -> dict[str, Reference]:
-    references = {}
+    references: dict[str, Reference] = {}
     for lesson in lesson_paths(solutions):
         cells = [cell for cell in code_cells(lesson) if {"answer", "reference"} & set(cell.tags)]
         sources = {exercise_name(cell.source): cell.source for cell in cells}
@@ -175,8 +175,9 @@ def _add_mistakes(key: Key, exercise: Exercise, reference: Reference) -> None:
 def _add_pairs(key: Key, exercise: Exercise, reference: Reference) -> None:
     """Two mistakes on one rung of the ladder look like neither. Record each such pair as a mistake of its own."""
     sentences = [known["says"] for known in key.mistakes]
+    rung = {known["says"]: list(map(bool, known["prints"])).index(True) for known in reversed(key.mistakes)}
     for first, second in itertools.combinations(exercise.mistakes, 2):
-        if isinstance(first.edit, str) or isinstance(second.edit, str):
+        if isinstance(first.edit, str) or isinstance(second.edit, str) or rung[first.says] != rung[second.says]:
             continue
         try:
             with warnings.catch_warnings(action="error", category=SyntaxWarning):

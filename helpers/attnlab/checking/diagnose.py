@@ -1,6 +1,7 @@
-"""Name the cause of a fault in one or two sentences, which hold no value from any case and none of the learner's text."""
+"""Name the cause of a fault in a sentence or two, with no value from any case and none of the learner's text."""
 
 import itertools
+from collections.abc import Iterable
 from typing import Any
 
 from torch import Tensor
@@ -37,7 +38,7 @@ def diagnose(key: Key, cases: list[Seen], faults: list[Fault | None]) -> tuple[s
     if fault.kind in SAYS:
         return SAYS[fault.kind].format(about=fault.about), True
     if known:
-        return f"{known} There is more to mend after that.", True
+        return f"{known} There may be more to mend after that.", True
     cause = _general_cause(key, cases, rung, fault)
     until = f"Your answer is right until {key.cases[rung].adds}." if rung else ""
     if cause:
@@ -68,8 +69,8 @@ def _general_cause(key: Key, cases: list[Seen], rung: int, fault: Fault) -> str 
         return f"{subject} has the right values, but it is {fault.got.dtype}: it must {wanted}."
     got, want = parts(seen["result"]), parts(key.expected[rung]["result"])
     if len(got) > 1 and all(isinstance(part, Tensor) for part in got):
-        if any(all(map(close, order, want, [1e-3] * len(want))) for order in itertools.permutations(got)):
-            return f"You return the right things in the wrong order. The order is {', '.join(key.returns)}."
+        if _in_another_order(got, want):
+            return f"You return the parts in the wrong order. The order is {', '.join(key.returns)}."
         rest = zip(key.returns, got, want, strict=True)
         right = [f"`{name}`" for name, *pair in rest if name != fault.about and close(pair[0], pair[1], 1e-4)]
         subject = f"Your {' and '.join(right)} came out right, but y{subject[1:]}" if right else subject
@@ -92,6 +93,18 @@ def _general_cause(key: Key, cases: list[Seen], rung: int, fault: Fault) -> str 
     if words is None and subject != _subject(key, fault):
         words = "is not: the mistake lies in how that part is made"
     return words and f"{subject} {words}."
+
+
+def _in_another_order(got: list[Tensor], want: list[Tensor]) -> bool:
+    """Would the values fit if the parts were reordered? Or the shapes, which do not fit as they stand?"""
+
+    def shapes(tensors: Iterable[Tensor]) -> list[Any]:
+        return [tensor.shape for tensor in tensors]
+
+    return any(
+        all(close(a, b, 1e-3) for a, b in zip(order, want, strict=True)) or shapes(order) == shapes(want) != shapes(got)
+        for order in itertools.permutations(got)
+    )
 
 
 def _subject(key: Key, fault: Fault) -> str:

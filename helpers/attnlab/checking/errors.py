@@ -8,7 +8,9 @@ EXPLANATIONS = {
     ),
     r"^NameError": "Your code uses a name that is not defined: a typo, a missing `self.`, or a cell that has not run.",
     r"^UnboundLocalError": "Your code uses a variable on a path where it was never given a value.",
-    r"before Module.__init__|attribute '_(modules|parameters|buffers)'": "Your module never calls `super().__init__()`.",
+    r"before Module.__init__|attribute '_(modules|parameters|buffers)'": (
+        "Your module never calls `super().__init__()`."
+    ),
     r'missing the required "forward"': "Your module has no method called `forward`, which is the one PyTorch calls.",
     r"numpy\(\) on Tensor|numpy\.ndarray|'numpy\.": (
         "Your code mixes NumPy with tensors. NumPy cannot carry gradients: use PyTorch's operations throughout."
@@ -23,7 +25,8 @@ EXPLANATIONS = {
         "Your code calls something that is a value, not a function (`x.shape` and `x.T` take no parentheses)."
     ),
     r"'(tuple|list)' object has no attribute|not (tuple|list)$|torch\.return_types|'(tuple|list)' and|and 'tuple'": (
-        "Your code uses a tuple or a list as a tensor. Along a `dim`, `max`, `topk` and `sort` return values and indices."
+        "Your code uses a tuple or a list as a tensor. Along a `dim`, `max`, `topk` and `sort` return values and "
+        "indices."
     ),
     r"must be Tensor, not (int|float)|'(int|float)' object has no attribute": (
         "Your code gives a plain number to something that needs a tensor. For plain numbers there is `math`."
@@ -32,16 +35,24 @@ EXPLANATIONS = {
     r"Boolean value of Tensor": (
         "Your code asks a whole tensor for one True or False, as `if`, `and`, `or`, `not` and Python's `max` do."
     ),
-    r"^AttributeError": "Your code asks for a method or attribute that does not exist: a typo, or another library's name.",
-    r"transpose\(\) (received|missing|takes)": "PyTorch's `transpose` takes exactly the two axes to swap, unlike NumPy's.",
+    r"^AttributeError": (
+        "Your code asks for a method or attribute that does not exist: a typo, or another library's name."
+    ),
+    r"transpose\(\) (received|missing|takes)": (
+        "PyTorch's `transpose` takes exactly the two axes to swap, unlike NumPy's."
+    ),
     r"cannot be interpreted as an integer|slice indices must be|but (found element of type|got) float|type must be tuple of ints": (  # noqa: E501
         "Your code uses a float where a size or an index must be a whole number: `/` always gives a float."
     ),
     r"unexpected keyword|invalid combination of arg|positional argument|multiple values for arg|must be .*, not": (
         "A call has the wrong arguments. Keep the stub's signature, and mind that PyTorch's names differ from NumPy's."
     ),
-    r"values to unpack": "Your code unpacks the wrong number of things: a shape or a result has more or fewer than that.",
-    r"view size is not compatible": "`view` needs contiguous memory, and a transposed or sliced tensor does not have it.",
+    r"values to unpack": (
+        "Your code unpacks the wrong number of things: a shape or a result has more or fewer than that."
+    ),
+    r"view size is not compatible": (
+        "`view` needs contiguous memory, and a transposed or sliced tensor does not have it."
+    ),
     r"is invalid for input of size|Provided sizes|multiply up": (
         "Your code reshapes a tensor to a shape that holds a different number of values."
     ),
@@ -68,7 +79,8 @@ EXPLANATIONS = {
     ),
     r"einsum\(\)": "Your einsum's letters do not fit the tensors' axes. `...` stands for any number of leading ones.",
     r"Expected (input batch_size|target size)|multi-target": (
-        "Your logits and targets do not line up: cross-entropy wants the classes on axis 1, and one target for each row."
+        "Your logits and targets do not line up: cross-entropy wants the classes on axis 1, and one target for each "
+        "row."
     ),
     r"shape of the mask": "Indexing with a mask does not broadcast: it needs the very shape of the tensor.",
     r"must match the (size|existing size)|broadcast": (
@@ -89,7 +101,7 @@ EXPLANATIONS = {
     r"^RecursionError": "Your function calls itself without end. Does it share its name with what it means to call?",
     r"^(ModuleNotFound|Import)Error": "Your code imports something that is not installed.",
     r"^AssertionError": "One of your own `assert` lines refuses an input that the task allows.",
-    r"^NotImplementedError": "Your code still reaches a `raise NotImplementedError()`.",
+    r"^NotImplementedError$": "Your code still reaches a `raise NotImplementedError()`.",
     r"^SystemExit": "Your code calls `exit()`.",
     r"^MemoryError|allocate memory": "Your code ran out of memory.",
     r"^EOFError|StdinNotImplemented": "Your code waits for `input()`, and nobody is there to type.",

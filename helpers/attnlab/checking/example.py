@@ -19,7 +19,7 @@ def describe(key: Key, rung: int, seen: Seen, fault: Fault) -> str:
     if key.task["probe"] == "timer":
         given = {"seconds of work in each call": torch.tensor(case.args["seconds"])} | case.options
     pieces = []
-    if error := seen.get("error" if "error" in seen else fault.kind):
+    if error := seen.get("error") or (fault.kind == "backward_error" and seen["backward_error"]):
         pieces.append(f"{error['message']}\n{error['line']}".strip())
     noticed = {"values": "nan", "rule": fault.about}.get(fault.kind, fault.kind)
     if line := seen["lines"].get(noticed):
@@ -27,9 +27,9 @@ def describe(key: Key, rung: int, seen: Seen, fault: Fault) -> str:
     if fault.kind != "banned":
         pieces.append(f"The case: {case.adds}.\n" + _side_by_side([_block(*item) for item in given.items()]))
     if fault.got is not None and fault.kind != "layout":
-        about = (
-            f" gradient for {fault.about}" if "gradient" in fault.kind else f" {fault.about}" * (len(key.returns) > 1)
-        )
+        about = f" {fault.about}" if len(key.returns) > 1 else ""
+        if "gradient" in fault.kind:
+            about = f" gradient for {fault.about}"
         pieces.append(_comparison(about, fault.got, fault.want))
     if seen["printed"]:
         pieces.append(f"Your code printed:\n{seen['printed'].rstrip()}")
@@ -41,10 +41,14 @@ def _comparison(about: str, got: Any, want: Any) -> str:
         # Cut out a window around the largest difference.
         gap = (as_tensor(got) - as_tensor(want)).abs().nan_to_num(torch.inf)
         worst = [int(index) for index in (gap == gap.max()).nonzero()[0]]
-        window = [slice(max(0, index - 5), max(6, index + 1)) for index in worst[-2:]]
-        if got[(*worst[:-2], *window)].shape != got.shape:
+        window = [
+            slice(max(0, at - 5), min(size, max(6, at + 1)))
+            for at, size in zip(worst[-2:], got.shape[-2:], strict=True)
+        ]
+        index: tuple[int | slice, ...] = (*worst[:-2], *window)
+        if got[index].shape != got.shape:
             about += f"[{', '.join([*map(str, worst[:-2]), *(f'{cut.start}:{cut.stop}' for cut in window)])}]"
-            got, want = got[(*worst[:-2], *window)], want[(*worst[:-2], *window)]
+            got, want = got[index], want[index]
         digits = 2 if gap.max() > 0.02 or gap.max() == 0 else 5
     else:
         digits = 2

@@ -46,7 +46,7 @@ def recognise(key: Key, prints: list[Print]) -> tuple[str | None, bool]:
         reach = (agree + [False]).index(False)
         shared = [(a, b) for a, b in zip(prints[:reach], mistake["prints"], strict=False) if a]
         # Any two wrong answers may both raise, or both give zeros: only matching numbers are strong evidence.
-        evidence = sum(_weight(mine, theirs) for mine, theirs in shared)
+        evidence = sum(_weight(mine, theirs, key) for mine, theirs in shared)
         if reach == len(prints):
             enough = evidence > 0
         else:
@@ -59,8 +59,9 @@ def recognise(key: Key, prints: list[Print]) -> tuple[str | None, bool]:
     return says, best_score[0] == len(prints)
 
 
-def _weight(mine: list[Any], theirs: list[Any]) -> int:
+def _weight(mine: list[Any], theirs: list[Any], key: Key) -> int:
     if mine[0] == "error":
         return int(mine[1] == theirs[1])
-    telling = mine[0] in ("values", "shape") and "nan" not in mine[1] and mine[1] != "[]" and any(mine[2])
+    exact = key.task["probe"] not in ("timer", "sampler")  # there, different mistakes can give one number
+    telling = exact and mine[0] in ("values", "shape") and "nan" not in mine[1] and any(mine[2])
     return 2 if telling else 1

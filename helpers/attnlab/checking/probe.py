@@ -35,6 +35,9 @@ def undisturbed() -> Iterator[None]:
         stack.callback(np.random.set_state, np.random.get_state())
         stack.callback(torch.set_default_dtype, torch.get_default_dtype())
         stack.callback(_restore_threads, torch.get_num_threads())
+        # The fused CPU kernel reads out of bounds, and crashes Python, when keys and values differ in length.
+        stack.callback(torch.backends.cuda.enable_flash_sdp, torch.backends.cuda.flash_sdp_enabled())
+        torch.backends.cuda.enable_flash_sdp(False)
         stack.enter_context(torch.random.fork_rng(devices=None if torch.cuda.is_initialized() else []))
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.enable_grad())
@@ -71,12 +74,14 @@ def observe_case(fn: Any, probe: str, case: Case) -> Seen:
             if tensors_in(list(given.values())) and any(is_stray(tensor) for tensor in tensors_in(result)):
                 watch.lines.setdefault("device", "")
             if probe == "sampler":
-                seen["facts"]["draws_pairs"] = not 0 < watch.drawn < 2 * given["d_k"] * given["n_samples"]
-                seen["facts"]["pairs_only"] = watch.spread_of != given["n_samples"] ** 2
+                seen["facts"] |= _sampling_facts(fn, given, watch, result)
             seen["changed"] = [name for name in given if not _same(inputs[name], given[name])]
             seen["gradients"] = _gradients(result, leaves)
         except (Exception, SystemExit) as error:
             seen["backward_error" if "result" in seen else "error"] = _describe(error)
+            # A banned function may refuse its inputs before it runs any operation.
+            inside = (frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__))
+            watch.operations |= {code.co_name for code in inside if code.co_filename.startswith(torch.__path__[0])}
         seen |= {"printed": printed.getvalue()[:400], "operations": sorted(watch.operations), "lines": watch.lines}
         if "result" in seen:
             seen["no_effect"] = [name for name in case.nudge if not has_effect(fn, probe, case, name, seen["result"])]
@@ -97,6 +102,17 @@ def _run(fn: Any, probe: str, case: Case, inputs: dict[str, Any], watch: Any, fa
     if probe != "sampler" and not torch.default_generator.get_state().equal(unused):
         facts["random"] = True
     return result
+
+
+def _sampling_facts(fn: Any, given: dict[str, Any], watch: Watch, estimate: Any) -> dict[str, bool]:
+    """What a variance alone cannot show: that it was taken of products, of independent pairs."""
+    d_k, n_samples = given["d_k"], given["n_samples"]
+    facts = {"draws_pairs": not 0 < watch.drawn < 2 * d_k * n_samples, "pairs_only": watch.spread_of != n_samples**2}
+    if given.get("scaled") and watch.drawn >= 2 * d_k * n_samples:
+        with Watch({}, None) as shrinking:
+            shrinking.shrink = 0.1  # a product's variance then falls 10,000 times, and a sum's only 100 times
+            facts["multiplies"] = not fn(d_k, n_samples, scaled=True) > estimate / 1000
+    return facts
 
 
 def has_effect(fn: Any, probe: str, case: Case, name: str, result: Any) -> bool:

@@ -74,8 +74,7 @@ RELATIONS: dict[str, Callable[[Pair], bool]] = {
     ),
     "has been rounded, as by round, int or //": (
         lambda p: (
-            any(p.got.equal(p.got.float().round(decimals=n).double()) for n in (0,))
-            and bool(((p.got - p.want).abs() < 1).all() and (p.want != p.want.round()).any())
+            p.got.equal(p.got.round()) and bool(((p.got - p.want).abs() < 1).all() and (p.want != p.want.round()).any())
         )
     ),
 }
@@ -91,6 +90,9 @@ SYMPTOMS: dict[str, Callable[[Pair], bool]] = {
     "has rows that do not sum to 1": lambda p: p.is_weights() and not p.sums_to_one(p.got, -1),
     "gives a weight of 0 to entries that should be visible": (
         lambda p: p.is_weights() and bool((p.got[p.want > 1e-3] == 0).any())
+    ),
+    "has numbers in a row that should be all zeros": (
+        lambda p: p.want.ndim > 1 and bool((p.got.any(-1) & ~p.want.any(-1)).any())
     ),
     "is off by the same amount everywhere: a constant was added or left out": (
         lambda p: p.got.numel() > 2 and p.near(p.got - (p.got - p.want).mean(), p.want)
@@ -133,10 +135,12 @@ def relation(pairs: list[Pair], first: Pair) -> str | None:
 
 def shape_relation(got: Tensor, want: Tensor) -> str:
     """Finish the sentence "Your result ...", when its shape is wrong."""
-    if got.squeeze().shape == want.squeeze().shape and close(got.squeeze(), want.squeeze(), 1e-3):
+    if got.squeeze().shape == want.squeeze().shape and (
+        got.ndim != want.ndim or close(got.squeeze(), want.squeeze(), 1e-3)
+    ):
         if got.ndim == want.ndim:
-            return "has the right numbers, but an axis of size 1 in the wrong place"
-        return f"has the right numbers, but {'has an extra' if got.ndim > want.ndim else 'lacks an'} axis of size 1"
+            return "has an axis of size 1 in the wrong place"
+        return f"{'has an extra' if got.ndim > want.ndim else 'lacks an'} axis of size 1"
     if got.ndim == want.ndim < 6:
         for order in itertools.permutations(range(got.ndim)):
             if close(got.permute(order), want, 1e-3):

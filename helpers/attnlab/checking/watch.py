@@ -32,6 +32,7 @@ class Watch(TorchFunctionMode):
         self.inputs, self.size_limit, self.find_nan = inputs, size_limit, find_nan
         self.operations: set[str] = set()
         self.drawn = 0  # how many normal random numbers
+        self.shrink = 1.0  # what to multiply them by
         self.spread_of = 0  # the most numbers that one variance was taken of
         self.lines: dict[str, str] = {}  # what was noticed -> the learner's line where it first happened
         for tensor in tensors_in(list(inputs.values())):
@@ -48,6 +49,8 @@ class Watch(TorchFunctionMode):
         used, made = tensors_in([args, list(kwargs.values())]), tensors_in(result)
         if name in ("randn", "randn_like", "normal", "standard_normal"):
             self.drawn += sum(tensor.numel() for tensor in made)
+            if self.shrink != 1:
+                result.data.mul_(self.shrink)
         if name.startswith(("var", "std")) and used:
             self.spread_of = max(self.spread_of, used[0].numel())
         if made:
@@ -91,9 +94,9 @@ class Watch(TorchFunctionMode):
             # A stride of 0 is an expanded axis, which takes no memory.
             axes = zip(tensor.shape, tensor.stride(), strict=True)
             size = math.prod(n for n, stride in axes if stride and n not in ignoring)
-            if size > most and sources <= _ancestors(tensor):
-                if size not in later or not any(sources <= _ancestors(earlier) for earlier in used):
-                    self.notice("size")
+            excused = size in later and any(sources <= _ancestors(earlier) for earlier in used)
+            if size > most and not excused and sources <= _ancestors(tensor):
+                self.notice("size")
 
 
 def _ancestors(tensor: Tensor) -> set[Any]:

@@ -1,0 +1,46 @@
+"""A hidden key has other values than the visible one, and never other requirements."""
+
+import dataclasses
+import os
+
+import pytest
+
+from attngrade.authoring.keys import key_bytes, make_key
+from attnlab.checking import codec
+from attnlab.checking.judge import judge
+from attnlab.checking.key import visible_key
+from attnlab.checking.probe import observe
+from sample_answers import ANSWERS, EXERCISES, REFERENCES, hidden_key
+
+
+@pytest.mark.parametrize("name", REFERENCES)
+def test_right_answers_pass_under_fifty_keys(name):
+    """The answers take turns, one for each key. With ALL_KEYS=1 each meets all fifty, which takes minutes."""
+    answers = [answer for answer in ANSWERS if answer.right and answer.name == name]
+    functions = [answer.compile() for answer in answers] or [REFERENCES[name].compile()]
+    for seed in range(50):
+        key = hidden_key.__wrapped__(name, seed)
+        task = key.task | {"cases": [case | {"nudge": []} for case in key.task["cases"]]}
+        for fn in functions if os.environ.get("ALL_KEYS") else [functions[seed % len(functions)]]:
+            verdict = judge(key, observe(fn, task))
+            assert verdict.status == "passed", (seed, functions.index(fn), verdict.text())
+
+
+@pytest.mark.parametrize("name", REFERENCES)
+def test_a_hidden_key_asks_for_the_same_things_with_other_values(name):
+    visible, hidden = visible_key(name), hidden_key(name, 0)
+
+    def demands(key):
+        return [
+            dataclasses.replace(case, args=list(case.args), options=list(case.options), nudge=[]) for case in key.cases
+        ]
+
+    assert demands(visible) == demands(hidden)
+    assert codec.dumps(visible.expected) != codec.dumps(hidden.expected)
+
+
+def test_one_seed_always_gives_one_key():
+    def key(seed):
+        return key_bytes(make_key(EXERCISES["layer_norm"], REFERENCES["layer_norm"], seed))
+
+    assert key(7) == key(7) != key(8)

@@ -1,0 +1,46 @@
+"""The labelled answers in tests/checks/answers/, and the exercises and references to hold them against.
+
+A block starts with "### exercise | right or wrong | what is special | words that the message must hold".
+Its code runs after PRELUDE, beside correct versions of the other exercises of its notebook.
+"""
+
+import functools
+import re
+from typing import NamedTuple
+
+from attngrade.authoring.keys import bare_key, load_exercises, load_references
+from attngrade.authoring.spec import Draw
+from support import ROOT, SOLUTIONS
+
+PRELUDE = "import math, statistics, torch\nfrom torch import Tensor, nn\nimport torch.nn.functional as F\n"
+EXERCISES = load_exercises(SOLUTIONS)
+REFERENCES = load_references(SOLUTIONS)
+
+
+class Answer(NamedTuple):
+    name: str
+    right: bool
+    label: str
+    words: str
+    source: str
+
+    def compile(self):
+        return REFERENCES[self.name].compile(PRELUDE + self.source)
+
+
+def read_answers(path):
+    _, *parts = re.split(r"^### (.*)$", path.read_text(encoding="utf-8"), flags=re.MULTILINE)
+    answers = []
+    for heading, source in zip(parts[::2], parts[1::2], strict=True):
+        name, verdict, label, *words = heading.split(" | ")
+        answers.append(Answer(name, verdict == "right", label, "".join(words), source))
+    return answers
+
+
+ANSWERS = [answer for path in sorted((ROOT / "tests/checks/answers").glob("*.txt")) for answer in read_answers(path)]
+
+
+@functools.cache
+def hidden_key(name, seed):
+    """A course's key, less the known mistakes, which have no say in a verdict."""
+    return bare_key(EXERCISES[name], REFERENCES[name], Draw(f"{name} {seed} 0", hidden=True))
