@@ -320,7 +320,7 @@ plt.show()
 # The check asks for:
 # - `weights` of shape `(..., Tq, Tk)` and `v` of shape `(..., Tk, dv)`, to `(..., Tq, dv)`;
 # - Tq, Tk and dv may all differ;
-# - the weights used just as they are: each row sums to 1 already.
+# - the weights used just as they are, whatever their rows sum to.
 
 
 # %% tags=["answer"]

@@ -196,7 +196,7 @@ print(F.softmax(torch.tensor([-math.inf, -math.inf, -math.inf]), -1))
 #
 # The check asks for:
 # - `scores` of shape `(..., Tq, Tk)` and a bool `mask` that broadcasts to it; the result has the shape of `scores`;
-# - a hidden key gets a weight of exactly 0, whatever its score, and the visible keys' weights sum to 1;
+# - a hidden key gets a weight of exactly 0, and the visible keys' weights sum to 1 (the scores are moderate);
 # - a row with no visible key is all zeros;
 # - no NaN in the result, and **none in the gradients**. Wiping NaN out of the result does not always remove it from the
 #   gradients, so it is safest never to make one;
@@ -429,8 +429,8 @@ print("Row sums, padded on the left:", shares[2].sum(dim=-1))
 # The check asks for:
 # - `weights` of shape `(..., Tq, Tk)` and a bool `mask` that broadcasts to it; the result has the shape of `weights`;
 # - a hidden key gets exactly 0, and the visible keys keep their proportions and sum to 1;
-# - an exact result even when the visible weights are tiny. Their sum is always positive here, so do not guard it with a
-#   small constant.
+# - an exact result even when the visible weights sum to only a millionth. That sum is always positive here, so do not
+#   add a small constant to it.
 
 
 # %% tags=["answer"]
