@@ -64,9 +64,8 @@ def grade(course: CourseDirectory, assignment: str, jobs: int, force: bool) -> d
     tqdm.monitor_interval = 0  # its thread must not be running when the workers are forked
     with open_batch(course, assignment, force) as batch:
         if any(source_differs(course, template) for template in batch.templates):
-            print(
-                f"Your edits to questions or points do not count yet: run `nbgrader generate_assignment {assignment} --force`."
-            )
+            generate = f"nbgrader generate_assignment {assignment} --force"
+            print(f"Your edits to questions or points do not count until you run `{generate}`.")
         quiet, interval = not batch.to_grade, 0.1 if sys.stderr.isatty() else 5
         with closing(batch.grade(jobs)) as results:
             for graded in tqdm(
@@ -77,7 +76,7 @@ def grade(course: CourseDirectory, assignment: str, jobs: int, force: bool) -> d
                 if graded.warning and not warning:
                     tqdm.write(warning := graded.warning, file=sys.stderr)
     seconds = time.monotonic() - started
-    print(f"{assignment}: {len(batch.to_grade)} looked at in {seconds:.1f} s, {len(batch.unchanged)} unchanged.")
+    print(f"{assignment}: {len(batch.to_grade)} new or changed in {seconds:.1f} s, {len(batch.unchanged)} unchanged.")
     return errors
 
 

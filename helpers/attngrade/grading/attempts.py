@@ -30,9 +30,10 @@ class Attempt:
             if (text := text_of(each))
         ]
 
-    def earlier_errors(self) -> list[str]:
-        errors = self.reply.get("errors")
-        return [text_of(error) for error in errors] if isinstance(errors, list) else []
+    def errors(self) -> list[str]:
+        """The same, and the kinds of error in the statements before the check."""
+        earlier = self.reply.get("errors")
+        return self.messages() + (list(map(text_of, earlier)) if isinstance(earlier, list) else [])
 
 
 class Runner:
@@ -40,6 +41,7 @@ class Runner:
         self.program, self.session = program, session
         self.fatal: dict[Step, str] = {}
         self.gave_up = False
+        self.explanations = explanations(session.limits)
         self.prefix = f"{FUTURE}\n" if any(step.statement.code == FUTURE for step in program.steps) else ""
 
     def attempt(self, steps: list[Step], name: str = "", task: bytes = b"", test: str = "") -> Attempt:
@@ -52,12 +54,16 @@ class Runner:
             try:
                 return Attempt(self.session.run(job | {"again": repeatable(kept)}, task, allowances), "", left_out)
             except Stopped as stopped:
-                why = explain(stopped.cause, self.session.limits)
+                why = self.explanations[stopped.cause]
                 if stopped.step >= len(kept):
                     return Attempt(stopped=why)
                 self.fatal[kept[stopped.step]] = why
         self.gave_up = True
         return Attempt(stopped="The notebook had used up all its time before this could be checked.")
+
+    def limit_met(self, attempt: Attempt) -> str:
+        """What to tell the student, if one of the limits is why the attempt failed."""
+        return attempt.stopped or self.explanations.get(cause_in(attempt.errors()), attempt.left_out)
 
 
 def repeatable(steps: list[Step]) -> list[int]:
@@ -70,7 +76,7 @@ def repeatable(steps: list[Step]) -> list[int]:
     return again
 
 
-def explain(cause: str, limits: Limits) -> str:
+def explanations(limits: Limits) -> dict[str, str]:
     return {
         "time": f"Your code was stopped at the time limit of {limits.seconds:g} seconds. Is there an endless loop?",
         "memory": f"Your code asked for more than the memory limit of {limits.memory_mb:g} MB.",
@@ -78,7 +84,7 @@ def explain(cause: str, limits: Limits) -> str:
         "exit": "Your code made Python exit or crash, as `exit()` and `os._exit()` do.",
         "input": "Your code calls `input()`, and nobody can answer during grading.",
         "refused": "Your code was refused access: during grading it cannot use other files, programs or the network.",
-    }[cause]
+    }
 
 
 def cause_in(messages: list[str]) -> str:
@@ -86,9 +92,10 @@ def cause_in(messages: list[str]) -> str:
     for message in messages:
         if "MemoryError" in message or "allocate memory" in message or "bad_alloc" in message:
             return "memory"
-        for start, cause in [("SystemExit", "exit"), ("KeyboardInterrupt", "exit"), ("EOFError", "input")]:
-            if message.startswith(start):
-                return cause
+        if message.startswith(("SystemExit", "KeyboardInterrupt", "GeneratorExit", "BaseException")):
+            return "exit"
+        if message.startswith("EOFError"):
+            return "input"
         if message.startswith("PermissionError") or "Operation not permitted" in message:
             return "refused"
     return ""

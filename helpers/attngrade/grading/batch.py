@@ -1,14 +1,14 @@
 """Grade an assignment for the whole class. It may be killed at any point, and picks up from there."""
 
 import contextlib
-import gc
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 
 from nbgrader import utils
 from nbgrader.coursedir import CourseDirectory
+from sqlalchemy.exc import DatabaseError
 
 from attngrade.errors import CourseError
 from attngrade.grading import files
@@ -44,7 +44,7 @@ class Batch:
         digest = files.digest(folder(self.course, "submitted", self.assignment, student))
         return all(record and record.submitted == digest for record in records.values())
 
-    def grade(self, jobs: int) -> Iterator[Graded]:
+    def grade(self, jobs: int) -> Generator[Graded, None, None]:
         for student in self.unchanged:  # a due date, an extension or a manual mark may be new
             self.book.assign_penalties(student)
         self.book.db.commit()
@@ -53,15 +53,20 @@ class Batch:
         launcher()  # it warms up while this process imports PyTorch for the judge
         import torch
 
-        from attngrade.grading.marking import load_key
+        from attngrade.grading.exercises import load_key
 
         torch.set_num_threads(1)  # a pool of threads would not survive the fork
         for template in self.templates:
             for path in template.keys.values():
                 load_key(path)
-        gc.freeze()
         for graded in graded_in_parallel(self.grader, self.to_grade, min(jobs, len(self.to_grade))):
-            self.save(graded)
+            try:
+                self.save(graded)
+            except DatabaseError:
+                raise
+            except Exception as error:  # a file that cannot be copied, say, is one student's trouble
+                self.book.db.rollback()
+                graded.error = f"{type(error).__name__}: {error}"
             yield graded
 
     def save(self, graded: Graded) -> None:
@@ -69,6 +74,8 @@ class Batch:
         target = folder(self.course, "autograded", self.assignment, graded.student)
         draft = target.with_name(f".{target.name}.draft")
         is_new_work = not self.is_current(graded.student, same_rules=False)
+        if not self.is_current(graded.student):
+            self.book.drop_feedback(graded.student, *self.rules)
         remove(draft)
         if target.exists():
             target.rename(draft)

@@ -19,7 +19,7 @@ MAX_DATA_FILES = 500
 
 def entries(folder: Path, depth: int = MAX_DEPTH) -> Iterator[Path]:
     """Every file and link under `folder`, but for checkpoints, hidden files and other clutter."""
-    if depth == 0 or folder.is_symlink() or not folder.is_dir():
+    if depth == 0 or folder.is_symlink() or not folder.is_dir() or not os.access(folder, os.R_OK | os.X_OK):
         return
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
         if entry.name.startswith(".") or entry.name in CLUTTER:
@@ -76,6 +76,7 @@ def given_files(folder: Path, ignored: list[str]) -> dict[Path, Path]:
 def data_files(folder: Path, ignored: list[str]) -> dict[Path, Path]:
     """What lies beside a student's notebooks, by relative path, nearest and smallest first, as much as fits."""
     plain = [path for path in entries(folder) if is_plain_file(path) and is_data(path.relative_to(folder), ignored)]
+    plain = [path for path in plain if os.access(path, os.R_OK)]
     files, room = {}, MAX_DATA_BYTES
     for path in sorted(plain, key=lambda path: (len(path.relative_to(folder).parts), path.stat().st_size))[
         :MAX_DATA_FILES

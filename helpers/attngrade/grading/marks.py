@@ -94,8 +94,13 @@ class MarkBook:
         for grade in self._rows(api.Grade, notebook, self.graded[name]).values():
             notebook.flagged = notebook.flagged or grade.auto_score is not None
             grade.auto_score, grade.needs_manual_grade = None, True
+        self.drop_feedback(student, name)
+
+    def drop_feedback(self, student: str, *names: str) -> None:
+        """nbgrader would not write it again unless forced, and the old page would be returned with the new marks."""
         feedback = folder(self.course, "feedback", self.name, student)
-        (feedback / f"{name}.html").unlink(missing_ok=True)
+        for name in names:
+            (feedback / f"{name}.html").unlink(missing_ok=True)
         if not any(feedback.glob("*.html")):
             shutil.rmtree(feedback, ignore_errors=True)
 

@@ -3,11 +3,11 @@
 import difflib
 from dataclasses import dataclass, replace
 
-from attngrade.grading.python import Claim, cell_claim, is_whole, parse_cell, statements
+from attngrade.grading.python import cell_claim, is_whole, parse_cell, statements
 from attngrade.grading.reading import Cell
 from attngrade.grading.template import Slot, Template
 
-MAX_COMPARED_CHARS = 5_000
+MAX_COMPARED_CHARS, MAX_COMPARED_CELLS = 5_000, 20
 
 
 @dataclass
@@ -29,17 +29,21 @@ def match(cells: list[Cell], template: Template) -> tuple[list[Piece], list[str]
         index = by_label.get(cell.grade_id, by_id.get(cell.id))
         if index is None or slots[index].role in ("prose", "demo"):  # an editor may have numbered the cells afresh
             index = first_of(same_text(cell, slots, last), index)
-        if index is not None and slots[index].role == "answer" and cell.kind != "code" and statements(cell.source):
-            if not slots[index].name or cell_claim(cell.source, slots[index].name):
-                cell = replace(cell, kind="code")
-                repairs.append(
-                    f"The answer cell {slots[index].grade_id} had been turned into text, and was run as code."
-                )
+        if index is not None and is_code_turned_to_text(cell, slots[index]):
+            cell = replace(cell, kind="code")
+            repairs.append(f"The answer cell {slots[index].grade_id} had been turned into text, and was run as code.")
         pieces.append(Piece(cell, index, cell.grade_id in by_label))
         last = last if index is None else index
     pieces = join_halves(pieces, template, repairs)
     match_by_place(pieces, slots)
     return pieces, repairs
+
+
+def is_code_turned_to_text(cell: Cell, slot: Slot) -> bool:
+    """One key press does it."""
+    if slot.role != "answer" or cell.kind == "code":
+        return False
+    return bool(cell_claim(cell.source, slot.name) if slot.name else statements(cell.source))
 
 
 def first_of(*indices: int | None) -> int | None:
@@ -66,9 +70,9 @@ def join_halves(pieces: list[Piece], template: Template, repairs: list[str]) -> 
             rest = following.cell.source
             if following.cell.kind != "code" or following.slot not in (None, piece.slot):
                 break
-            if any(cell_claim(rest, name) > Claim.NONE for name in names) or (is_whole(rest) and parse_cell(source)):
-                if rest.strip():
-                    break
+            is_another = any(cell_claim(rest, name) for name in names) or (is_whole(rest) and parse_cell(source))
+            if is_another and rest.strip():
+                break
             source = f"{source}\n{rest}"
             if rest.strip() and parse_cell(source):
                 piece, count = replace(piece, cell=replace(piece.cell, source=source)), extra
@@ -92,7 +96,7 @@ def match_by_place(pieces: list[Piece], slots: list[Slot]) -> None:
         for index, slot in enumerate(slots):
             if index in taken or is_answer != (slot.role in ("answer", "written")):
                 continue
-            free_here = [piece for piece in gap(pieces, index) if piece.cell.source.strip()]
+            free_here = [piece for piece in gap(pieces, index) if piece.cell.source.strip()][:MAX_COMPARED_CELLS]
             for piece in (piece for piece in free_here if piece.cell.kind == slot.cell.cell_type):
                 if (is_answer and not slot.name) or (not is_answer and is_alike(piece.cell.source, slot.released)):
                     piece.slot = index
@@ -109,5 +113,5 @@ def gap(pieces: list[Piece], index: int) -> list[Piece]:
 
 
 def is_alike(one: str, other: str) -> bool:
-    words = [text[:MAX_COMPARED_CHARS].split() for text in (one, other)]
-    return one.startswith(other.strip()) or difflib.SequenceMatcher(None, *words).ratio() > 0.6
+    words, other_words = (text[:MAX_COMPARED_CHARS].split() for text in (one, other))
+    return one.startswith(other.strip()) or difflib.SequenceMatcher(None, words, other_words).ratio() > 0.6

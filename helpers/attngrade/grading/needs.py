@@ -10,6 +10,7 @@ from attngrade.grading.python import Claim, Definition, Statement, claim, statem
 
 STUDENTS = ("answer", "scratch")
 DYNAMIC = {"exec", "eval", "globals", "vars", "locals", "setattr"}
+MAX_WORK = 200_000  # statements looked at for one answer; a real notebook takes hundreds
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,15 +33,19 @@ class Program:
             for each in statements(source):
                 its_role = "demo" if role == "scratch" and each.code in ours else role
                 self.steps.append(Step(each, its_role, cell, len(self.steps)))
+        self.sources = [source for _, source in cells]
         self.end = len(self.steps)
         self.standard = {name for step in self.steps if step.role == "setup" for name in step.statement.binds}
         self.modules = {name for step in self.steps if is_import(step) for name in step.statement.binds}
-        self.effects = {step.statement.node.name: step.statement.effects for step in self.steps if is_definition(step)}
+        found = [step.statement for step in self.steps]
+        self.effects = {each.node.name: each.effects for each in found if isinstance(each.node, Definition)}
         self.setters: dict[str, list[Step]] = defaultdict(list)
         for step in self.steps:
             for name in step.statement.binds | self._changed_by(step):
                 self.setters[name].append(step)
+        self.stars = [step for step in self.steps if is_star(step)]
         self.claims = {name: self._claims(name) for name in answers}
+        self.best = {name: max(claims.values(), default=Claim.NONE) for name, claims in self.claims.items()}
 
     def _changed_by(self, step: Step) -> set[str]:
         """`torch.allclose = ...` and `plt.show()` change nothing that an answer should rely on."""
@@ -52,7 +57,7 @@ class Program:
         return {step: claim(step.statement, name, self.effects.keys()) for step in binders}
 
     def best_claim(self, name: str) -> Claim:
-        return max(self.claims[name].values(), default=Claim.NONE)
+        return self.best[name]
 
     def definition(self, name: str) -> Step | None:
         """The last definition counts, but a stub never overrides an answer."""
@@ -69,11 +74,13 @@ class Program:
         `lenient` reads the notebook the other way that it may have been meant: see `_candidates`.
         """
         chosen = {step for step in self.steps if step.role == "setup"}
-        pending, seen = [(name, at) for name in names], set()
+        pending, seen, work = [(name, at) for name in names], set(), 0
         while pending:
             if (wanted := pending.pop()) in seen:
                 continue
             seen.add(wanted)
+            if (work := work + 1 + len(self.setters[wanted[0]])) > MAX_WORK:
+                return merged(chosen, self.everything(self.end))
             for step in self._reaching(*wanted, lenient):
                 chosen.add(step)
                 pending += [(name, step.index) for name in step.statement.uses]
@@ -98,7 +105,7 @@ class Program:
         if name in self.claims or not (is_bound or hasattr(builtins, name)):
             yield from since_last_set(setters, name)
         if not is_bound and not hasattr(builtins, name):
-            yield from filter(is_star, self.steps)
+            yield from self.stars
 
     def _candidates(self, name: str, lenient: bool) -> list[Step]:
         setters = self.setters[name]
@@ -113,7 +120,7 @@ class Program:
         return own if any(name in step.statement.binds for step in own) else setters
 
     def _is_outranked(self, step: Step, name: str) -> bool:
-        return self.claims[name].get(step, Claim.DEFINED) < self.best_claim(name)
+        return step in self.claims[name] and self.claims[name][step] < self.best_claim(name)
 
 
 def since_last_set(steps: list[Step], name: str) -> Iterator[Step]:

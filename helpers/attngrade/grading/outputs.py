@@ -33,5 +33,6 @@ def show_note(record: Record, notebook: NotebookNode) -> None:
     notebook.cells = [cell for cell in notebook.cells if cell.id != NOTE_ID]
     if lines := record.review + record.repairs:
         items = "".join(f"<li>{html.escape(printable(line)).replace('$', '&#36;')}</li>" for line in lines)
-        note = f"<div><b>How this notebook was repaired for grading.</b> The submitted file is unchanged.<ul>{items}</ul></div>"
+        heading = "<b>How this notebook was repaired for grading.</b> The submitted file is unchanged."
+        note = f"<div>{heading}<ul>{items}</ul></div>"
         notebook.cells.insert(0, from_dict({"id": NOTE_ID, "cell_type": "markdown", "metadata": {}, "source": note}))

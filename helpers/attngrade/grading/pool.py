@@ -1,10 +1,11 @@
 """Grade many students at once, and survive a worker that dies."""
 
-import itertools
+import gc
 import multiprocessing
 import signal
 import sys
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
 from concurrent import futures
 
 from attngrade.grading.sandbox.confine import die_with_parent
@@ -16,39 +17,33 @@ _grader: Grader  # workers inherit it, with the keys and the template already re
 def graded_in_parallel(grader: Grader, students: Iterable[str], jobs: int) -> Iterator[Graded]:
     """In the order that they finish. Only a few are under way at a time, so memory does not grow with the class."""
     global _grader
-    _grader, waiting = grader, iter(students)
-    while True:
-        running: dict[futures.Future[Graded], str] = {}
-        try:
-            yield from _until_broken(waiting, jobs, running)
-            return
-        except futures.BrokenExecutor:
-            for student in running.values():  # one of these killed its worker: find out which
-                try:
-                    yield from _until_broken(iter([student]), 1, {})
-                except futures.BrokenExecutor:
-                    yield Graded(student, error="the process that was grading it died")
+    _grader, waiting = grader, deque(students)
+    while waiting:
+        suspects = yield from _until_broken(waiting, jobs)
+        for student in suspects:  # one of these killed its worker: find out which
+            if (yield from _until_broken(deque([student]), 1)):
+                yield Graded(student, error="the process that was grading it died")
 
 
-def _until_broken(waiting: Iterator[str], jobs: int, running: dict[futures.Future[Graded], str]) -> Iterator[Graded]:
-    pool = _new_pool(jobs)
+def _until_broken(waiting: deque[str], jobs: int) -> Generator[Graded, None, list[str]]:
+    """Returns who was under way if a worker died."""
+    running: dict[futures.Future[Graded], str] = {}
+    others, pool = set(multiprocessing.active_children()), _new_pool(jobs)
     try:
-        while True:
-            for student in itertools.islice(waiting, 2 * jobs - len(running)):
-                running[placeholder := futures.Future()] = student  # `submit` raises if the pool is broken already
-                running[pool.submit(_grade, student)] = running[placeholder]
-                del running[placeholder]
-            if not running:
-                break
+        while waiting or running:
+            while waiting and len(running) < 2 * jobs:
+                running[pool.submit(_grade, waiting[0])] = waiting[0]
+                waiting.popleft()
             for future in futures.wait(running, return_when=futures.FIRST_COMPLETED).done:
                 yield future.result()
                 del running[future]
-    except BaseException:
-        for worker in multiprocessing.active_children():
-            worker.kill()
-        raise
+    except futures.BrokenExecutor:
+        pass
     finally:
+        for worker in set(multiprocessing.active_children()) - others if running else ():
+            worker.kill()  # it may be waiting out an endless loop
         pool.shutdown(wait=sys.platform == "linux", cancel_futures=True)
+    return list(running.values())
 
 
 def _new_pool(jobs: int) -> futures.Executor:
@@ -60,6 +55,7 @@ def _new_pool(jobs: int) -> futures.Executor:
 def _enter_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     die_with_parent()
+    gc.freeze()  # or its collector would copy every page that it shares
 
 
 def _grade(student: str) -> Graded:

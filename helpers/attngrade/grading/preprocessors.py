@@ -3,7 +3,7 @@
 import functools
 import hashlib
 import json
-import os
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -23,12 +23,11 @@ from attngrade.grading.outputs import show_note
 from attngrade.grading.reading import NotGradable
 from attngrade.grading.record import Record, record_of, store
 from attngrade.grading.repair import rebuild
-from attngrade.grading.sandbox.confine import readable_paths
 from attngrade.grading.sandbox.launch import launcher
 from attngrade.grading.template import Template, load_template
 
 Resources = dict[str, Any]
-BOOKKEEPING = {"timestamp.txt", "submission_secret.txt", "collected.json"}
+BOOKKEEPING = {"timestamp.txt", "submission_secret.txt"}
 
 
 class Reader(NotebookExporter):
@@ -105,17 +104,17 @@ class Run(Step):
 
     def mark(self, notebook: NotebookNode, resources: Resources) -> None:
         # Imported here, because nbgrader loads its configuration for every command and these need PyTorch.
-        from attngrade.grading.marking import Marker
+        from attngrade.grading.marking import mark
         from attngrade.grading.sandbox.session import Limits, Session
 
         template, record = self.template(resources), record_of(notebook)
         if record is None:
             raise CourseError("Run needs Repair: put attngrade.grading.Repair in c.Autograde.sanitize_preprocessors.")
-        limits = Limits(self.seconds, self.memory_mb, self.output_chars, self.confine, self.readable_paths)
+        limits = Limits(self.seconds, self.memory_mb, self.output_chars, self.confine, *self.paths)
         data = {path: file for path, file in self.data_files(resources).items() if str(path) not in BOOKKEEPING}
         session = Session(limits, data)
         try:
-            Marker(notebook, template, record, session).mark()
+            mark(notebook, template, record, session)
         finally:
             session.close()
         self.warning, record.rules = session.warning, self.rules(template)
@@ -131,12 +130,12 @@ class Run(Step):
         return students | {path: file for path, file in given.items() if path.as_posix() not in kept}
 
     @functools.cached_property
-    def readable_paths(self) -> list[str]:
-        root = Path(self.course.root)
-        steps = ("source", "submitted", "autograded", "feedback")
-        secret = [root, root / "keys", *(root / getattr(self.course, f"{step}_directory") for step in steps)]
-        secret.append(root / self.course.db_url.removeprefix("sqlite:///"))
-        return readable_paths([os.fspath(root / Path(path).expanduser()) for path in self.readable], map(str, secret))
+    def paths(self) -> tuple[list[str], list[str]]:
+        """What students' code may read besides Python's libraries, and what it may not even if it lies among them."""
+        root, steps = Path(self.course.root), ("source", "submitted", "autograded", "feedback")
+        secret = [".", "keys", self.course.db_url.removeprefix("sqlite:///"), tempfile.gettempdir()]
+        secret += [getattr(self.course, f"{step}_directory") for step in steps]
+        return [str(root / Path(path).expanduser()) for path in self.readable], [str(root / path) for path in secret]
 
     def rules(self, template: Template) -> str:
         """Changes whenever the same submission might earn other marks."""

@@ -77,10 +77,19 @@ def unwrap_magic(node: ast.stmt) -> list[ast.stmt]:
 def statements(source: str) -> tuple[Statement, ...]:
     """The cell's top-level statements. Of a cell with a syntax error, those that are whole."""
     tree = parse_cell(source)
-    blocks = [] if tree else re.split(r"\n(?=[^\s#)\]}])(?!(?:else|elif|except|finally)\b)", source)
-    trees = [tree] if tree else [parse(block) for block in blocks]
+    trees = [tree] if tree else [parse(block) for block in blocks(source)]
     found = (describe(node) for tree in trees if tree for node in tree.body)
     return tuple(statement for statement in found if statement)
+
+
+def blocks(source: str) -> Iterator[str]:
+    """Cut before each line that starts a statement at the margin. A decorator stays with what follows it."""
+    decorators = []
+    for block in re.split(r"\n(?=[^\s#)\]}])(?!(?:else|elif|except|finally)\b)", source):
+        decorators.append(block)
+        if not block.startswith("@"):
+            yield "\n".join(decorators)
+            decorators = []
 
 
 def describe(node: ast.stmt) -> Statement | None:
@@ -90,7 +99,7 @@ def describe(node: ast.stmt) -> Statement | None:
             table = symtable.symtable(code, "cell", "exec")
     except NOT_PYTHON:
         return None
-    binds, uses, effects = set(), set(), set()
+    binds, uses, effects = set[str](), set[str](), set[str]()
     scopes = [table]
     for scope in scopes:
         scopes += scope.get_children()

@@ -65,7 +65,7 @@ def read_notebook(path: Path, file_mb: float = FILE_MB) -> Submission:
 
 
 def decode(data: bytes) -> tuple[str, list[str]]:
-    encoding = json.detect_encoding(data)
+    encoding: str = json.detect_encoding(data)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError:

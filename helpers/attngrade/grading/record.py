@@ -29,7 +29,8 @@ class Record:
 
 
 def store(record: Record, notebook: dict[str, Any]) -> None:
-    notebook["metadata"]["attngrade"] = {"format": FORMAT, **asdict(record)}
+    exercises = [{"name": name, **asdict(outcome)} for name, outcome in record.exercises.items()]  # nbformat sorts keys
+    notebook["metadata"]["attngrade"] = {"format": FORMAT, **asdict(record), "exercises": exercises}
 
 
 def record_of(notebook: dict[str, Any]) -> Record | None:
@@ -39,7 +40,7 @@ def record_of(notebook: dict[str, Any]) -> Record | None:
     fields = dict(stored)
     if (version := fields.pop("format")) != FORMAT:
         raise CourseError(f"This was graded by a newer Attention Lab (record format {version}). Upgrade to read it.")
-    exercises = {name: Outcome(**outcome) for name, outcome in fields.pop("exercises").items()}
+    exercises = {each["name"]: Outcome(each["status"], each["says"], each["named"]) for each in fields.pop("exercises")}
     return Record(**fields, exercises=exercises)
 
 

@@ -75,12 +75,13 @@ def choose_answer(slot: Slot, index: int, pieces: list[Piece], repairs: list[str
     code = [piece for piece in pieces if piece.cell.kind == "code"]
     own = [piece for piece in code if piece.slot == index]
     written = [piece for piece in own if piece.cell.source.strip() not in ("", slot.released.strip())]
-    mentioning = [piece for piece in code if slot.name and slot.name in piece.cell.source]
-    functions = {name for piece in code for name in defined_names(piece.cell.source)} if len(mentioning) > 1 else set()
+    touched = [piece for piece in code if piece.cell.source.strip() != slot.released.strip()]
+    mentioning = [piece for piece in touched if slot.name and slot.name in piece.cell.source]
+    functions = {name for piece in touched for name in defined_names(piece.cell.source)}
     claims = [(cell_claim(piece.cell.source, slot.name, functions), piece) for piece in mentioning]
     best = max((claim for claim, _ in claims), default=Claim.NONE)
     if best < Claim.BROKEN and (written or best < Claim.VALUE):
-        return (written or own or [None])[-1]
+        return next(reversed(written or own), None)
     rivals = [piece for claim, piece in claims if claim == best]
     if len({piece.cell.source for piece in rivals}) > 1:
         repairs.append(f"{slot.name} is defined more than once, and the last definition was graded.")

@@ -54,10 +54,10 @@ def class_results(course: Path, assignment: str | None = None) -> list[Result]:
     """One result for every student and assignment, by assignment and then by student."""
     layout = open_course(course)
     with open_gradebook(layout) as gradebook:
-        assignments = {each.name: each for each in gradebook.assignments}
+        assignments = [each.name for each in gradebook.assignments]
         submitted = {name: set(students_who_submitted(layout, name)) for name in assignments}
         students = {student for (student,) in gradebook.db.query(api.Student.id)}.union(*submitted.values())
-        chosen = [find_assignment(gradebook, assignment)] if assignment else map(assignments.get, sorted(assignments))
+        chosen = [find_assignment(gradebook, name) for name in ([assignment] if assignment else sorted(assignments))]
         results = []
         for each in chosen:
             marks = {notebook: marks_by_student(gradebook, notebook) for notebook in each.notebooks}

@@ -58,8 +58,7 @@ def serve_cold(channel: socket.socket) -> None:
 
 def enter(order: dict[str, Any], guards: list[str]) -> None:
     folder = tempfile.tempdir = order["folder"]
-    os.environ.update(HOME=folder, TMPDIR=folder, MPLBACKEND="Agg", NBGRADER_EXECUTION="autograde")
-    sys.path.append(folder)
+    os.environ.update(HOME=folder, USER="student", TMPDIR=folder, MPLBACKEND="Agg", NBGRADER_EXECUTION="autograde")
     sys.dont_write_bytecode = True
     warnings.simplefilter("ignore")
     nowhere = os.open(os.devnull, os.O_RDWR)
@@ -78,7 +77,8 @@ def enter(order: dict[str, Any], guards: list[str]) -> None:
             with suppress(ValueError, OSError):  # it is lower already, or macOS has no such limit
                 resource.setrlimit(limit, (most, most))
     if "files" in guards:
-        confine.restrict_files(order["readable"], folder)
+        confine.restrict_files(confine.readable_paths(order["readable"], order["secret"]), folder)
+    sys.path.append(folder)
     if "calls" in guards:
         confine.restrict_calls()
 

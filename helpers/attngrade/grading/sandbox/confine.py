@@ -29,6 +29,7 @@ SYSTEM_CALLS = """
     sched_yield sched_getaffinity arch_prctl exit exit_group
 """
 CLONE_THREAD = 0x10000
+CAPABILITY_V3, READ_ANY_FILE = 0x20080522, 0b110  # CAP_DAC_OVERRIDE and CAP_DAC_READ_SEARCH
 PR_SET_PDEATHSIG, PR_SET_SECCOMP, PR_SET_NO_NEW_PRIVS, SECCOMP_MODE_FILTER = 1, 22, 38, 2
 
 
@@ -48,10 +49,10 @@ def die_with_parent() -> None:
 
 def readable_paths(extra: Iterable[str], secret: Iterable[str]) -> list[str]:
     """Python, its libraries and the `extra` folders, but for whatever is `secret`, should one of them hold it."""
-    packages = Path(__file__).parents[3]
+    packages = Path(__file__).resolve().parents[3]
     wanted = [*SYSTEM_FILES.split(), f"{sys.prefix}/lib", f"{sys.base_prefix}/lib", *filter(None, sys.path), *extra]
     wanted += [str(packages / "attnlab"), str(packages / "attngrade")]
-    secrets = {Path(path).resolve() for path in [*secret, tempfile.gettempdir(), str(packages.parent / "solutions")]}
+    secrets = {Path(path).resolve() for path in secret} | {packages.parent / "solutions", packages.parent / ".git"}
     return sorted({str(part) for path in wanted for part in _around(Path(path).resolve(), secrets)})
 
 
@@ -83,8 +84,22 @@ def restrict_files(readable: Iterable[str], writable: str) -> None:
 def restrict_calls() -> None:
     code = call_filter()
     program = FilterProgram(len(code) // 8, code)
+    drop_privileges()
     prctl(PR_SET_NO_NEW_PRIVS, 1)
     prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, ctypes.addressof(program))
+
+
+def drop_privileges() -> None:
+    """Root keeps only its right to read others' files, since Python may be among them. Landlock still decides."""
+    libc, header, sets = (
+        ctypes.CDLL(None, use_errno=True),
+        (ctypes.c_uint32 * 2)(CAPABILITY_V3),
+        (ctypes.c_uint32 * 6)(),
+    )
+    libc.capget(header, sets)
+    kept = sets[0] & READ_ANY_FILE
+    if libc.capset(header, (ctypes.c_uint32 * 6)(kept, kept)):
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
 
 @functools.cache

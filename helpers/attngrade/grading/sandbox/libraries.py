@@ -18,7 +18,7 @@ class Libraries:
     def __init__(self) -> None:
         self.modules = dict(sys.modules)
         ours = [name for name in sys.modules if name.startswith(("attnlab", "attngrade"))]
-        owners = [sys.modules[name] for name in [*MODULES.split(), *ours] if name in sys.modules]
+        owners: list[Any] = [sys.modules[name] for name in [*MODULES.split(), *ours] if name in sys.modules]
         owners += [torch.Tensor, torch.nn.Module, torch.nn.Linear, Watch]
         self.saved: list[tuple[Any, dict[str, Any]]] = [(owner, dict(vars(owner))) for owner in owners]
 

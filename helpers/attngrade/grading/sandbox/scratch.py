@@ -1,13 +1,11 @@
-"""The folder that a child may write in. It may hold anything: links, locked folders, a tree too deep to recurse into."""
+"""The folder that a child may write in. It may hold anything: locked folders, a tree too deep to recurse into."""
 
 import os
 import uuid
 from contextlib import suppress
 
-MAX_ENTRIES = 2_000
 
-
-def is_overfull(folder: str, most_bytes: int) -> bool:
+def is_overfull(folder: str, most_bytes: int, most_entries: int) -> bool:
     folders, entries = [folder], 0
     for each in folders:
         try:
@@ -15,7 +13,7 @@ def is_overfull(folder: str, most_bytes: int) -> bool:
                 for entry in listing:
                     entries += 1
                     most_bytes -= entry.stat(follow_symlinks=False).st_size
-                    if entries > MAX_ENTRIES or most_bytes < 0:
+                    if entries > most_entries or most_bytes < 0:
                         return True
                     if entry.is_dir(follow_symlinks=False):
                         folders.append(entry.path)

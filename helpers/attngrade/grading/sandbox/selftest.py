@@ -5,6 +5,7 @@ import socket
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from attngrade.grading.sandbox import confine
@@ -47,24 +48,23 @@ def _files_hold(folder: Path) -> bool:
     other.write_text("secret")
     confine.restrict_files([], str(own))
     (own / "note").write_text("allowed")
-    return all(map(_refused, [other.read_text, lambda: other.write_text(""), other.unlink, (folder / "new").touch]))
+    return _all_refused(other.read_text, lambda: other.write_text(""), other.unlink, (folder / "new").touch)
 
 
 def _calls_hold(folder: Path) -> bool:
     confine.restrict_calls()
-    attempts = [
+    return _all_refused(
         socket.socket,
         lambda: socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM),
         lambda: os.fork() or os._exit(1),
         lambda: os.kill(os.getppid(), 0),
         lambda: folder.chmod(0o700),
-    ]
-    return all(map(_refused, attempts))
+    )
 
 
-def _refused(attempt: Callable[[], object]) -> bool:
-    try:
-        attempt()
-    except PermissionError:
-        return True
-    return False
+def _all_refused(*attempts: Callable[[], object]) -> bool:
+    for attempt in attempts:
+        with suppress(PermissionError):
+            attempt()
+            return False
+    return True

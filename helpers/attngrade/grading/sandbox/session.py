@@ -24,7 +24,7 @@ from attnlab.checking import codec
 
 TICK = 0.1  # seconds between looks at a child that has not answered
 MAX_WAIT = 10  # times a step's allowance by the wall clock, however busy the machine is
-DISK_MB = 500
+DISK_MB, DISK_FILES = 500, 2_000
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class Limits:
     output_chars: int
     confine: bool
     readable: Sequence[str]
+    secret: Sequence[str]
 
 
 class Stopped(Exception):
@@ -48,6 +49,8 @@ class Session:
 
     def __init__(self, limits: Limits, data: dict[Path, Path]) -> None:
         self.limits, self.data = limits, data
+        self.most_bytes = DISK_MB * MB + sum(path.stat().st_size for path in data.values())
+        self.most_files = DISK_FILES + sum(len(path.parts) for path in data)
         self.child: psutil.Process | None = None
         self.warning = ""  # the line to show if children are not confined
         self.spent = 0.0  # seconds, over all jobs
@@ -67,7 +70,7 @@ class Session:
     def _run(self, job: dict[str, Any], task: bytes, allowances: list[float]) -> dict[str, Any]:
         if self.child is None:
             self._start()
-        self.jobs += 1
+        self.jobs, self.looked = self.jobs + 1, time.monotonic()
         self._begin(0, allowances[0])
         try:
             job = job | {"id": self.jobs, "output_chars": self.limits.output_chars}
@@ -99,11 +102,10 @@ class Session:
         self.channel.settimeout(TICK)
         self.child, self.warning, self.jobs = psutil.Process(hello["pid"]), hello["warning"], 0
         self.most_memory = self.child.memory_info().rss + self.limits.memory_mb * MB
-        self.cpu = 0.0
+        self.cpu = sum(self.child.cpu_times()[:2])
 
     def _begin(self, step: int, allowance: float) -> None:
         self.step, self.left = step, allowance
-        self.looked = time.monotonic() if step == 0 else self.looked
         self.deadline = time.monotonic() + MAX_WAIT * allowance
 
     def _watch(self) -> None:
@@ -122,7 +124,7 @@ class Session:
             raise Stopped("memory", self.step)
         if self.left < 0 or now > self.deadline:
             raise Stopped("time", self.step)
-        if scratch.is_overfull(self.folder, DISK_MB * MB):
+        if scratch.is_overfull(self.folder, self.most_bytes, self.most_files):
             raise Stopped("disk", self.step)
 
     def close(self) -> None:

@@ -1,0 +1,15 @@
+import pytest
+
+from attngrade.course.create import create_course
+from grading.submissions import ASSIGNMENT, Course
+from support import SOLUTIONS
+
+
+@pytest.fixture(scope="session")
+def empty_course(tmp_path_factory):
+    return create_course(tmp_path_factory.mktemp("empty"), SOLUTIONS, only=[ASSIGNMENT])
+
+
+@pytest.fixture
+def course(empty_course, tmp_path):
+    return Course(empty_course, tmp_path)
