@@ -61,6 +61,14 @@ gpt2_attention = Exercise(
         Mistake((OUTPUT, "(merged + b_out) @ w_out"), "You add `b_out` before the projection. A bias comes after it."),
         Mistake((OUTPUT, f"x + {OUTPUT}"), "You add x to the output. The residual connection belongs to the block."),
         Mistake(
+            (".chunk(3,", ".split(3,"),
+            "`split` takes the size of each piece, unlike NumPy's, which takes their number.",
+        ),
+        Mistake(
+            ("parts = (x @ w_qkv + b_qkv).chunk(3,", "parts = a, b, c = (x @ w_qkv + b_qkv).split(3,"),
+            "`split` takes the size of each piece, unlike NumPy's, which takes their number.",
+        ),
+        Mistake(
             ("q, k, v = ", "q, v, k = ", "v, k, q = ", "k, v, q = "),
             "You take the three parts in the wrong order. It is queries, keys, values.",
         ),
@@ -237,8 +245,8 @@ induction_score = Exercise(
             "You start one query too early, as the whole diagonal does. Query period-1 is not a repeat yet.",
         ),
         Mistake(
-            ("arange(period,", "arange(period + 1,"),
-            "You start one query too late. Query `period` is the first repeat.",
+            ("arange(period,", "arange(period + 1,", "arange(2 * period - 1,"),
+            "You start too late. Query `period` is the first repeat.",
         ),
         Mistake(
             ("arange(period,", "arange(0,", "arange(1,"),

@@ -67,7 +67,7 @@ def tiled_cases(draw: Draw) -> list[Case]:
 
     # Once the scores are made, a block may be joined by the running maximum (6), or the blocks' maxima stacked (9).
     limit = {"of": ["q", "k"], "ignoring": [3, 2], "most": 5, "later": [6, 9]}
-    rising = [torch.tensor([[1.0], [-1.0]]), draw.distinct(4).sort().values[:, None], draw.tiny(4, 1)]
+    rising = [torch.tensor([[1.0], [0.5]]), draw.distinct(4).sort().values[:, None] + 4, draw.tiny(4, 1)]
     return [
         case("one block holds every key", *qkv(Tq=2, Tk=3, d=1, dv=1), 3),
         case("there is more than one feature, so that scaling matters", *qkv(Tq=3, Tk=3, d=3, dv=3), 3),
@@ -134,12 +134,18 @@ tiled_attention = Exercise(
         ),
         Mistake(
             (RESCALE, "(new_top - top).exp()"),
-            "An infinity from the starting maximum meets a 0, and makes NaN. Is your correction factor upside down, "
-            "or not exponentiated?",
+            "The first block already gives NaN. Is your correction factor upside down, or not exponentiated?",
         ),
         Mistake(
             (RESCALE, "(new_top - top).exp().nan_to_num(posinf=0)"),
             "Your correction factor is upside down: when the maximum rises, the old sums must shrink.",
+        ),
+        Mistake(
+            [
+                ("total * rescale + exps.sum(dim=-1, keepdim=True)", "(total + exps.sum(-1, keepdim=True)) * rescale"),
+                ("mixed * rescale + exps @ v[..., block, :]", "(mixed + exps @ v[..., block, :]) * rescale"),
+            ],
+            "You apply the correction to the new block too, which wipes out the first. Only the old sums need it.",
         ),
         Mistake(
             (RESCALE, "(top - new_top).nan_to_num(neginf=0)"),

@@ -79,6 +79,19 @@ causal_average = Exercise(
             "You leave out position t itself. Mind that a slice stops before its end.",
         ),
         Mistake(
+            "x = x.clone()\nfor t in range(x.shape[-2]):\n    x[..., t, :] = x[..., : t + 1, :].mean(-2)\nreturn x",
+            "You read from the tensor that you are filling, so later means are made of earlier means.",
+        ),
+        Mistake(
+            "x = x.clone()\nfor t in range(1, x.shape[-2]):\n    x[..., t, :] = (x[..., t - 1, :] + x[..., t, :]) / "
+            "2\nreturn x",
+            "You average each token with the mean so far, half and half. All the tokens should count equally.",
+        ),
+        Mistake(
+            (MEANS, "(x + torch.cat([x[..., :1, :], x[..., :-1, :]], -2)) / 2"),
+            "You average each token with the one before it only. Its whole past counts.",
+        ),
+        Mistake(
             (MEANS, "x.mean(-2, keepdim=True).expand_as(x)", "x.mean(-2, keepdim=True)", "x.mean(-2)"),
             "You average the whole sequence, so early positions see the future.",
         ),
@@ -181,7 +194,10 @@ masked_softmax = Exercise(
             [(FILL, "-1e9"), PLAIN], "A row with no visible key gets equal weights, and your fill overflows float16."
         ),
         Mistake((FILL, "-1e9"), "Your fill value overflows float16, which ends at 65,504. Let the dtype choose it."),
-        Mistake(("~mask", "mask"), INVERTED_MASK),
+        Mistake(
+            ("~mask", "mask"),
+            "Every weight is 0: you fill the visible keys and not the hidden ones, or zero too many rows.",
+        ),
         Mistake([("~mask", "mask"), PLAIN], INVERTED_MASK),
         Mistake([("~mask", "mask"), ("* mask", "* ~mask")], INVERTED_MASK),
         Mistake([("~mask", "mask"), (FILL, "-torch.inf"), ("weights * mask", "weights.nan_to_num()")], INVERTED_MASK),
@@ -219,6 +235,10 @@ masked_softmax = Exercise(
             f"return {ADDED}.softmax(-1).nan_to_num()",
             "Your values are right, but a row with no visible key leaves NaN in the gradient. "
             "Cleaning NaN away after the softmax is too late for the backward pass: keep it from arising.",
+        ),
+        Mistake(
+            (".masked_fill(~mask, fill)", ".add(~mask * -torch.inf).to(scores.dtype)"),
+            "You multiply the mask by infinity, and 0 × inf is NaN. Fill in the hidden scores instead.",
         ),
         Mistake(
             "return (scores + ~mask * -1e9).softmax(-1) * mask",
@@ -412,6 +432,10 @@ mask_and_renormalize = Exercise(
         ),
         Mistake(
             (TOTAL, "kept.amax(-1, keepdim=True)", "kept.mean(-1, keepdim=True)"), "Your divisor is not the row's sum."
+        ),
+        Mistake(
+            (TOTAL, "(1 - (weights * ~mask).sum(-1, keepdim=True))"),
+            "You find the visible total as 1 less the hidden one, which rounding ruins when it is tiny.",
         ),
         Mistake(("return kept", "return weights"), "You divide the original weights, so the hidden ones are not 0."),
         Mistake(

@@ -289,6 +289,14 @@ multi_head_attention = Exercise(
             "You take a mask with two axes for (B, Tk). Here it is (Tq, Tk).",
         ),
         Mistake(
+            ("mask.unsqueeze(-3)", "(mask[:, None, :1] if mask.ndim == 3 else mask)", "mask.unsqueeze(-3)[..., :1, :]"),
+            "You keep only the first row of the mask, but each query may have a row of its own.",
+        ),
+        Mistake(
+            ("mask.unsqueeze(-3)", "(mask[0] if mask.ndim == 3 else mask)"),
+            "You use the first example's mask for the whole batch.",
+        ),
+        Mistake(
             ("mask.unsqueeze(-3)", f"{HEAD_AXIS}.repeat(self.num_heads, 1, 1).view(scores.shape)"),
             "With the heads folded into the batch, your mask is repeated in another order than the data.",
         ),

@@ -487,6 +487,14 @@ next_token_distribution = Exercise(
             "You hide the k-th best token too, so you keep one fewer than `top_k`.",
         ),
         Mistake(
+            ("last < lowest_kept", "(last < lowest_kept).all(0)"),
+            "Every row keeps the best tokens of all the rows. Each should keep only its own.",
+        ),
+        Mistake(
+            ("last < lowest_kept", "last.argsort(-1, descending=True) >= top_k"),
+            "You take `argsort`'s result for each token's rank, but it says which token holds each rank.",
+        ),
+        Mistake(
             ("last < lowest_kept", "last >= lowest_kept", "last > lowest_kept"),
             "You hide the best tokens and keep the others.",
         ),

@@ -32,7 +32,7 @@ time_call = Exercise(
         "calls_fn": "You never call `fn`. Are the parentheses missing?",
         "reads_clock": "You never read `clock()`. Use the clock that is passed in, not a real one.",
         "synchronizes": "You never call `synchronize()`, so you time how long the work takes to launch, not to finish.",
-        "warms_up": "There is no warm-up: you make only `repeats` calls, and the slow first ones are among them.",
+        "warms_up": "You make only `repeats` calls in all: there is no warm-up ahead of them.",
         "call_count": "You do not call `fn` `warmup` times and then `repeats` times. Look at the bounds of your loops.",
         "one_by_one": "You time all the calls together, which gives a mean. A median needs each call timed by itself.",
         "starts_clock_first": "You do not read the clock just before each timed call, so its start is missed.",

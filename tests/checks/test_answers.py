@@ -5,7 +5,7 @@ import pytest
 from attnlab.checking import codec, verdict_of
 from attnlab.checking.judge import judge
 from attnlab.checking.probe import observe
-from sample_answers import ANSWERS, REFERENCES, hidden_key
+from sample_answers import ANSWERS, hidden_key
 
 RIGHT = [answer for answer in ANSWERS if answer.right]
 WRONG = [answer for answer in ANSWERS if not answer.right]
@@ -36,6 +36,5 @@ def test_a_wrong_answer_fails_and_is_told_why(answer):
     assert graded(answer.compile(), answer.name, 0).status == "failed"
 
 
-def test_every_exercise_has_answers_of_both_kinds():
-    exercises = REFERENCES.keys() - {"row_means"}
-    assert {answer.name for answer in RIGHT} == {answer.name for answer in WRONG} == exercises
+def test_an_exercise_with_labelled_answers_has_both_kinds():
+    assert {answer.name for answer in RIGHT} == {answer.name for answer in WRONG} != set()

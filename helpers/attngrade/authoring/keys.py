@@ -22,7 +22,7 @@ from attnlab.checking import codec
 from attnlab.checking.faults import close
 from attnlab.checking.judge import find_faults
 from attnlab.checking.key import KEY_FORMAT, Case, Key
-from attnlab.checking.known import Print, fingerprint, recognise
+from attnlab.checking.known import Print, fingerprint, is_telling, recognise
 from attnlab.checking.probe import has_effect, observe_case, undisturbed
 
 DRAWS = 12  # an unlucky draw can hide a mistake, so there are several tries
@@ -172,12 +172,20 @@ def _add_mistakes(key: Key, exercise: Exercise, reference: Reference) -> None:
             raise WeakKey(f"{key.name}: two known mistakes cannot be told apart:\n  {known['says']}\n  {says}")
 
 
+def _opening(prints: list[Print]) -> tuple[int, list[Any]]:
+    """The first rung that fails, and its fingerprint."""
+    return next(((rung, one) for rung, one in enumerate(prints) if one), (len(prints), []))
+
+
 def _add_pairs(key: Key, exercise: Exercise, reference: Reference) -> None:
     """Two mistakes on one rung of the ladder look like neither. Record each such pair as a mistake of its own."""
     sentences = [known["says"] for known in key.mistakes]
-    rung = {known["says"]: list(map(bool, known["prints"])).index(True) for known in reversed(key.mistakes)}
+    openings = {known["says"]: _opening(known["prints"]) for known in reversed(key.mistakes)}
     for first, second in itertools.combinations(exercise.mistakes, 2):
-        if isinstance(first.edit, str) or isinstance(second.edit, str) or rung[first.says] != rung[second.says]:
+        if isinstance(first.edit, str) or isinstance(second.edit, str):
+            continue
+        (low, opening), (high, _) = sorted((openings[first.says], openings[second.says]), key=lambda found: found[0])
+        if low < high and is_telling(opening, key):  # the ladder names the lower one by itself
             continue
         try:
             with warnings.catch_warnings(action="error", category=SyntaxWarning):
@@ -185,10 +193,10 @@ def _add_pairs(key: Key, exercise: Exercise, reference: Reference) -> None:
         except (CourseError, SyntaxError):  # the two edit the same words
             continue
         prints = _fingerprints(key, fn)
-        opening = next(filter(None, prints), None)
+        opening = _opening(prints)[1]
         if opening and opening[0] in ("values", "shape") and "nan" not in opening[1]:
-            says, certain = recognise(key, prints)
-            if not certain and says not in (first.says, second.says):
+            says, fit = recognise(key, prints)
+            if fit != "whole" and says not in (first.says, second.says):
                 key.mistakes.append(
                     {"pair": [sentences.index(first.says), sentences.index(second.says)], "prints": prints}
                 )

@@ -30,13 +30,16 @@ SAYS = {
 def diagnose(key: Key, cases: list[Seen], faults: list[Fault | None]) -> tuple[str, bool]:
     """What to say about the first fault on the ladder, and whether that names a cause."""
     rung, fault = next((rung, fault) for rung, fault in enumerate(faults) if fault)
-    known, certain = recognise(key, list(map(fingerprint, faults, cases)))
-    if known and certain and fault.kind != "banned":
+    known, fit = recognise(key, list(map(fingerprint, faults, cases)))
+    sure = fit == "whole" or (fit == "likely" and key.task["probe"] in ("timer", "sampler"))
+    if known and sure and fault.kind != "banned":
         return known, True
     if fault.kind == "rule":
         return key.rules[fault.about], True
     if fault.kind in SAYS:
         return SAYS[fault.kind].format(about=fault.about), True
+    if known and fit == "likely":
+        return f"A likely cause: {known[0].lower()}{known[1:]}", True
     if known:
         return f"{known} There may be more to mend after that.", True
     cause = _general_cause(key, cases, rung, fault)

@@ -61,7 +61,7 @@ EXPLANATIONS = {
         "Your code uses a tensor that is not bool where PyTorch needs a bool one (`~`, `&`, `masked_fill`, `where`)."
     ),
     r"operator, (with|on) a bool tensor|with two bool tensors|not implemented for 'Bool'": (
-        "Your code does arithmetic on a bool tensor, which has logical operators only."
+        "Your code does arithmetic, such as `1 - mask`, on a bool tensor, which has logical operators only."
     ),
     r"tensors used as indices|Expected dtype int|type Long|'indices'|target dtype": (
         "Your code indexes with a tensor that does not hold integers."

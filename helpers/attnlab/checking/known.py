@@ -4,11 +4,13 @@ from typing import Any
 
 from torch import Tensor
 
+from attnlab.checking.errors import explain
 from attnlab.checking.faults import Fault, as_tensor, parts
 from attnlab.checking.key import Case, Key, Seen
 from attnlab.checking.probe import pattern
 
 Print = list[Any] | None  # None where the case passes; otherwise the kind of fault, a description and some numbers
+SIMILAR_ERROR, SAME_FAULT, SAME_NUMBERS = 1, 2, 4  # how much one case counts as evidence
 
 
 def fingerprint(fault: Fault | None, seen: Seen) -> Print:
@@ -38,30 +40,39 @@ def _agree(mine: Print, theirs: Print, case: Case, expected: Seen) -> bool:
     return mine[:2] == theirs[:2] and all(abs(a - b) <= slack for a, b in zip(mine[2], theirs[2], strict=True))
 
 
-def recognise(key: Key, prints: list[Print]) -> tuple[str | None, bool]:
-    """The known mistake that follows these fingerprints furthest up the ladder, and whether it does so to the top."""
-    best, best_score = None, (0, 0)
+def recognise(key: Key, prints: list[Print]) -> tuple[str | None, str]:
+    """The known mistake that follows these fingerprints furthest up the ladder, and how well it fits.
+
+    The fit is "whole" when it follows them to the top, "likely" when it does so on weak evidence, or "partial".
+    """
+    matches = []
     for mistake in key.mistakes:
         agree = list(map(_agree, prints, mistake["prints"], key.cases, key.expected))
         reach = (agree + [False]).index(False)
-        shared = [(a, b) for a, b in zip(prints[:reach], mistake["prints"], strict=False) if a]
-        # Any two wrong answers may both raise, or both give zeros: only matching numbers are strong evidence.
-        evidence = sum(_weight(mine, theirs, key) for mine, theirs in shared)
-        if reach == len(prints):
-            enough = evidence > 0
-        else:
-            enough = evidence >= 2 and "pair" not in mistake and any(a[0] != "error" for a, _ in shared)
-        if enough and (score := (reach, sum(agree) + evidence)) > best_score:
-            best, best_score = mistake, score
-    if best is None:
-        return None, False
-    says = best.get("says") or "There are two mistakes. " + " ".join(key.mistakes[i]["says"] for i in best["pair"])
-    return says, best_score[0] == len(prints)
+        evidence = [_weight(a, b, key) for a, b in zip(prints[:reach], mistake["prints"], strict=False) if a]
+        # Any two wrong answers may both raise, or both give zeros. Matching numbers are strong evidence,
+        # and so is failing alike after passing alike.
+        passed, best = reach - len(evidence), max(evidence, default=0)
+        strong = best == SAME_NUMBERS or (best == SAME_FAULT and passed >= 2)
+        if reach == len(prints) and (best >= SAME_FAULT or (best and passed >= 2)):
+            matches.append((reach, sum(agree) + sum(evidence), "whole" if strong else "likely", mistake))
+        elif strong and "pair" not in mistake and any(one and one[0] != "error" for one in prints[:reach]):
+            matches.append((reach, sum(agree) + sum(evidence), "partial", mistake))
+    if not matches:
+        return None, ""
+    *_, fit, mistake = max(matches, key=lambda match: match[:2])
+    if "pair" in mistake:
+        return "There are two mistakes. " + " ".join(key.mistakes[index]["says"] for index in mistake["pair"]), fit
+    return mistake["says"], fit
 
 
 def _weight(mine: list[Any], theirs: list[Any], key: Key) -> int:
     if mine[0] == "error":
-        return int(mine[1] == theirs[1])
-    exact = key.task["probe"] not in ("timer", "sampler")  # there, different mistakes can give one number
-    telling = exact and mine[0] in ("values", "shape") and "nan" not in mine[1] and any(mine[2])
-    return 2 if telling else 1
+        return SAME_FAULT if mine[1] == theirs[1] else SIMILAR_ERROR * (explain(mine[1]) == explain(theirs[1]))
+    return SAME_NUMBERS if is_telling(mine, key) else SAME_FAULT
+
+
+def is_telling(one: list[Any], key: Key) -> bool:
+    """Does this fingerprint hold numbers that no other mistake is likely to give?"""
+    exact = key.task["probe"] not in ("timer", "sampler")
+    return exact and one[0] in ("values", "shape") and "nan" not in one[1] and any(one[2])
