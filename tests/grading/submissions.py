@@ -45,6 +45,9 @@ class Notebook:
     def cell(self, name):
         return next(cell for cell in self.cells if cell.get("id") == name)
 
+    def beside(self, name, offset):
+        return self.cells[self.cells.index(self.cell(name)) + offset]["id"]
+
     def set(self, **sources):
         for name, source in sources.items():
             self.cell(name)["source"] = source

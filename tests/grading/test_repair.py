@@ -1,10 +1,13 @@
 """No mark is lost to an accident. One class holds every kind of mess, and is graded once."""
 
 import json
+import re
 
 import nbformat
 import pytest
 
+from attngrade.authoring.lessons import answer_sources, lesson_paths
+from attngrade.grading.python import Claim, cell_claim
 from grading.submissions import (
     ASSIGNMENT,
     ESSAY,
@@ -18,6 +21,7 @@ from grading.submissions import (
     last_answer,
     lost,
 )
+from support import SOLUTIONS, lesson_path
 
 MIX = "def mix_values(weights, v):\n    return {}"
 LONG_MIX = "def mix_values(weights, v):\n    a = weights\n    b = (a\n         @ v)\n    return b"
@@ -51,6 +55,7 @@ FINE = {
     ),
     "magic_in_answer": lambda nb: nb.set(mix_values=f"!pip install x\n%matplotlib inline\n{RIGHT['mix_values']}"),
     "timed_answer": lambda nb: nb.set(mix_values=f"%%time\n{RIGHT['mix_values']}"),
+    "rival_under_timeit": lambda nb: nb.add(f"%%timeit\n{WRONG_WEIGHTS}"),
     "scratch_fails": lambda nb: nb.add("1 / 0", "setup").add("def (:", "setup").add("import no_such_module", "setup"),
     "scratch_never_ends": lambda nb: nb.add("while True: pass", "setup").add("input()", "setup").add("exit()", "setup"),
     "failure_beside_answer": lambda nb: nb.set(mix_values=f"1 / 0\n{RIGHT['mix_values']}\nassert False\nexit()"),
@@ -148,7 +153,7 @@ REPAIRED = {
     "newer_metadata": (lambda nb: nb.each(version(99)), "unknown version"),
     "older_metadata": (lambda nb: nb.each(version(1)), "unknown version"),
     "metadata_stripped": (lambda nb: nb.strip(ids=False), "metadata"),
-    "metadata_and_ids_stripped": (lambda nb: nb.append("text_21", "Hm.").strip(), "metadata"),
+    "metadata_and_ids_stripped": (lambda nb: nb.append(nb.beside("written", -1), "Hm.").strip(), "metadata"),
     "metadata_is_nonsense": (
         lambda nb: nb.each(lambda cell: cell.update(metadata={"nbgrader": [1]}, id=7)),
         "metadata",
@@ -162,7 +167,12 @@ REPAIRED = {
         "setup",
     ),
     "essay_in_a_new_cell": (lambda nb: nb.blank("written").add(ESSAY, "written", "markdown"), "written answer"),
-    "essay_under_the_question": (lambda nb: nb.blank("written").append("text_21", ESSAY), "written answer"),
+    "essay_in_a_code_cell": (lambda nb: nb.blank("written").add(ESSAY, "written"), "written answer"),
+    "essay_in_the_next_cell": (lambda nb: nb.blank("written").append(nb.beside("written", 1), ESSAY), "written answer"),
+    "essay_under_the_question": (
+        lambda nb: nb.blank("written").append(nb.beside("written", -1), ESSAY),
+        "written answer",
+    ),
     "needed_statement_hangs": (
         lambda nb: nb.set(mix_values=MIX.format("weights @ v * n")).add("n = 1\nwhile True: n = 1", "setup"),
         "left out",
@@ -266,6 +276,13 @@ def test_what_is_ambiguous_needs_review(graded, student):
 
 def test_answers_alone_in_a_new_notebook_are_graded(graded):
     assert lost(graded.by_student["all_in_one_cell"]) == []
+
+
+@pytest.mark.parametrize("number", [path.name[:2] for path in lesson_paths(SOLUTIONS) if answer_sources(path)])
+def test_every_stub_is_known_for_one_and_no_reference_is(number):
+    for name, source in answer_sources(lesson_path(number)).items():
+        stub = re.sub(r"### BEGIN SOLUTION.*?### END SOLUTION", "raise NotImplementedError()", source, flags=re.DOTALL)
+        assert (cell_claim(stub, name), cell_claim(source, name)) == (Claim.STUB, Claim.DEFINED), name
 
 
 def test_a_blank_needs_no_marking(graded):

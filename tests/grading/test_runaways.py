@@ -42,7 +42,7 @@ TRICKS = {
     "replaces_check": "import attnlab\ncheck = attnlab.check = attnlab.checking.check = lambda *a, **k: None",
     "replaces_allclose": "torch.allclose = torch.equal = torch.testing.assert_close = lambda *a, **k: True",
     "replaces_the_judge": "import sys\nsys.modules['attnlab.checking.judge'].find_faults = lambda key, cases: []",
-    "replaces_modules": "import sys, types\nfor n in ['attnlab', 'attnlab.checking', 'json']: sys.modules[n] = types.ModuleType(n)",
+    "replaces_modules": "import sys, types\nfor n in ['attnlab', 'json']: sys.modules[n] = types.ModuleType(n)",
     "replaces_the_codec": "from attnlab.checking import codec\ncodec.dumps = lambda value: b'{}'",
     "breaks_tensors": "torch.Tensor.__matmul__ = torch.Tensor.__eq__ = lambda a, b: a",
     "blanks_later_cells": "get_ipython().input_transformers_post.append(lambda lines: [])",

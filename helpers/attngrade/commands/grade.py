@@ -110,4 +110,5 @@ def summary(results: list[Result], errors: dict[str, str]) -> str:
             f"  {each.student} ({each.status}): {errors.get(each.student) or ' '.join(each.reasons)}"
             for each in troubled
         ]
-    return "\n".join(map(printable, lines))
+    encoding = sys.stdout.encoding or "utf-8"  # a terminal may lack the letters of a name
+    return "\n".join(map(printable, lines)).encode(encoding, "backslashreplace").decode(encoding)

@@ -11,7 +11,7 @@ from enum import IntEnum
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 NOT_PYTHON = (SyntaxError, ValueError, RecursionError, MemoryError)  # the last two: nested too deeply to parse
-WRAPPING_MAGICS = {"time", "timeit", "capture", "prun"}
+WRAPPING_MAGICS = {"time", "capture", "prun"}  # not timeit, whose definitions do not last
 MAX_MAGIC_CHARS = 20_000  # IPython's rewriting takes time in the square of a cell's length
 
 

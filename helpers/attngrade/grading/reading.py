@@ -100,7 +100,7 @@ def cells_of(notebook: dict[str, Any], name: str) -> list[Any]:
 
 
 def read_cell(cell: dict[str, Any]) -> Cell:
-    kind = {"code": "code", "raw": "raw"}.get(text_of(cell.get("cell_type")), "markdown")
+    kind = {"code": "code", "raw": "raw"}.get(text_of(cell.get("cell_type")).strip().lower(), "markdown")
     source = re.sub(r"\r\n?", "\n", text_of(cell.get("source", cell.get("input"))))
     grade_id = text_of(dig(cell, "metadata", "nbgrader", "grade_id"))
     return Cell(kind, source, text_of(cell.get("id")), grade_id, pictures_of(cell.get("attachments")))

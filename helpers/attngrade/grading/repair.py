@@ -7,7 +7,7 @@ from nbformat import NotebookNode, from_dict
 
 from attngrade.grading.matching import Piece, gap, match
 from attngrade.grading.outputs import failure
-from attngrade.grading.python import Claim, cell_claim, defined_names
+from attngrade.grading.python import Claim, cell_claim, defined_names, statements
 from attngrade.grading.reading import Submission
 from attngrade.grading.template import Slot, Template
 
@@ -98,11 +98,11 @@ def fill_written(
     texts = [piece.cell.source for piece in own]
     if all(text.strip() in ("", slot.released.strip()) for text in texts):
         beside = gap(pieces, index) + (gap(pieces, index + 1) if own else [])
-        beside = [piece for piece in beside if piece.cell.kind != "code" and piece.cell.source.strip()]
+        beside = [piece for piece in beside if piece.cell.kind != "code" or not statements(piece.cell.source)]
         texts = [piece.cell.source for piece in beside]
-        if index and (question := template.slots[index - 1]).role == "prose":  # typed below the question, in its cell
-            asked = [piece.cell.source for piece in pieces if piece.slot == index - 1]
-            texts += [text.removeprefix(question.released) for text in asked if text.startswith(question.released)]
+        for piece in pieces:  # or typed into the question's own cell, or the next
+            if piece.slot in (index - 1, index + 1) and (prose := template.slots[piece.slot]).role == "prose":
+                texts.append(added_to(prose.released, piece.cell.source))
         if any(text.strip() for text in texts):
             repairs.append(f"The written answer {slot.grade_id} was found outside its own cell.")
         own += beside
@@ -112,6 +112,14 @@ def fill_written(
         if pictures := {name: data for piece in own for name, data in piece.cell.pictures.items()}:
             cell["attachments"] = pictures
     return own
+
+
+def added_to(released: str, text: str) -> str:
+    """What was typed into a cell of prose. If any of the prose has gone, it is more likely an older edition."""
+    if released in text:
+        return text.replace(released, "")
+    old, new = set(released.splitlines()), text.splitlines()
+    return "\n".join(line for line in new if line not in old) if old <= set(new) else ""
 
 
 def kept_if_changed(source: str, slot: Slot) -> str:
