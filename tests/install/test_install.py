@@ -82,7 +82,7 @@ def test_the_wheel_carries_the_notebooks_and_no_solution(wheel):
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_learning_and_teaching_from_a_new_environment(source, user, wheel, clone):
-    address = wheel.as_uri() if source == "wheel" else f"git+{clone.as_uri()}"
+    address = wheel.as_uri() if source == "wheel" else f"git+file://localhost{clone}"  # older pips insist on a host
     run(sys.executable, "-m", "venv", "env", cwd=user.home)
     user.install(f"attention-lab @ {address}")
     user.learn(notebooks=11)
