@@ -19,6 +19,7 @@ c.CourseDirectory.course_id = "attention-lab"
 #        c.CourseDirectory.course_id = "attention-lab"
 #        c.Exchange.root = "/the/full/path/of/this/course/exchange"
 #        c.Validator.ignore_checksums = True
+#        c.Execute.timeout = 120
 c.Exchange.root = str(course / "exchange")
 
 # Students may play with a demo. Grading puts the original back, so Validate need not complain.
