@@ -18,7 +18,7 @@ from attnlab.commands.statements import Statement, needed_for, parse, read_cells
 def check_answers(path: Path) -> list[Verdict]:
     cells, cell_ids = read_cells(path)
     statements: list[Statement] = []
-    problems = {}  # why a name may have no value
+    problems: dict[str, str] = {}  # why a name may have no value
     for place, source in cells.items():
         try:
             statements += parse(source, place)
