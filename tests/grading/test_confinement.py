@@ -98,6 +98,7 @@ def is_running(pid):
     return True
 
 
+@pytest.mark.filterwarnings("ignore::sqlalchemy.exc.SAWarning")  # from nbgrader itself
 def test_a_submitted_link_is_not_followed(course):
     source = course.path / "source" / ASSIGNMENT / FILE
     course.submit("linked_notebook", {})
