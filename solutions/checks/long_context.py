@@ -15,15 +15,6 @@ attention_matrix_bytes = Exercise(
         Mistake(("length**2", "length"), "Your memory grows only in step with the length, but a matrix is T×T."),
         Mistake(("length**2", "length * 2"), "Your memory is off: the length is doubled where it should be squared."),
         Mistake(
-            (
-                "batch * heads * layers * length**2 * bytes_per_value",
-                "batch * heads * length ^ 2 * layers * bytes_per_value",
-                "batch * heads * layers * length ^ 2 * bytes_per_value",
-                "batch * heads * layers * (length ^ 2) * bytes_per_value",
-            ),
-            "In Python `^` is exclusive or, not a power.",
-        ),
-        Mistake(
             ("length**2", "length * (length + 1) // 2", "length**2 / 2"),
             "You count only the causal half. The whole matrix is stored, hidden entries too.",
         ),

@@ -249,6 +249,14 @@ masked_softmax = Exercise(
             "You find the hidden keys by looking for scores of 0, but a visible key can score 0 too. Ask the mask.",
         ),
         Mistake(
+            f"return {EXPS} / {EXPS}.sum(-1, keepdim=True).clamp(min=1)",
+            "The floor on your divisor is too high: a row whose exponentials have a small sum no longer sums to 1.",
+        ),
+        Mistake(
+            "e = (scores - scores.amax(-1, keepdim=True)).exp() * mask\nreturn e / (e.sum(-1, keepdim=True) + 1e-9)",
+            "The epsilon in your divisor shifts small sums, and in float16 it rounds to 0, so an empty row is 0/0.",
+        ),
+        Mistake(
             f"return {EXPS} / ({EXPS}.sum(-1, keepdim=True) + 1e-9)",
             "The epsilon in your divisor shifts small sums, and in float16 it rounds to 0, so an empty row is 0/0.",
         ),

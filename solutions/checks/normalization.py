@@ -185,6 +185,23 @@ batch_norm = Exercise(
         Mistake(
             (
                 "x.var(dim=others, keepdim=True, correction=0)",
+                *(
+                    f"x.var({n}, correction=0).var(0, correction=0) if x.ndim == 3 else x.var(0, correction=0)"
+                    for n in (0, 1)
+                ),
+            ),
+            "You take the variance of variances, one axis after the other. Take one variance over both axes at once.",
+        ),
+        Mistake(
+            (
+                "x.var(dim=others, keepdim=True, correction=0)",
+                *(f"(x - mean).square().sum(others) / x.shape[{n}]" for n in (0, -2)),
+            ),
+            "On (B, T, C) you divide the squares by one axis's size, but each feature has B × T values.",
+        ),
+        Mistake(
+            (
+                "x.var(dim=others, keepdim=True, correction=0)",
                 "x.var(-2, correction=0).reshape(-1, x.shape[-1]).mean(0)",
                 "x.var(0, correction=0).reshape(-1, x.shape[-1]).mean(0)",
             ),
@@ -235,6 +252,10 @@ update_running_stats = Exercise(
         Mistake(
             ("x.var(dim=0)", "x.var(dim=0) * len(x) / (len(x) - 1)"),
             "You correct by N / (N - 1) a variance that is unbiased already.",
+        ),
+        Mistake(
+            ("x.var(dim=0)", "(x.var(dim=0, correction=0) - 1)"),
+            "You divide by N and then subtract 1: N - 1 needs brackets.",
         ),
         Mistake(
             ("x.var(dim=0)", "x.std(dim=0)", "x.std(dim=0, correction=0)"),

@@ -121,10 +121,6 @@ attention_scores = Exercise(
             (PRODUCT, "(q * k).sum(-1)", "(q * k).sum(-1, keepdim=True)"),
             "You score query i against key i only. Every query must meet every key.",
         ),
-        Mistake(
-            (PRODUCT, "q.sum(-1)[..., None] * k.sum(-1)[..., None, :]"),
-            "You add up each vector by itself, as an einsum does when the feature axis has two different letters.",
-        ),
         Mistake((PRODUCT, "q @ q.mT"), "You score the queries against themselves: `k` is never used."),
         Mistake((PRODUCT, "k @ k.mT"), "You score the keys against themselves: `q` is never used."),
         Mistake((PRODUCT, f"{PRODUCT} / q.shape[-1] ** 0.5"), SCALED),

@@ -79,6 +79,10 @@ dot_product_variance = Exercise(
             "You divide the variance by the root of d_k. It is each score that is divided, before the variance is "
             "taken.",
         ),
+        Mistake(
+            ("math.sqrt(d_k)", "(d_k / 2)"),
+            "You divide by half of d_k, not by its root. Mind that `**` binds more tightly than `/`.",
+        ),
         Mistake(("dots / math", "dots * math"), "Your scale goes the wrong way: it multiplies the scores."),
         Mistake(
             ("math.sqrt(d_k)", "math.sqrt(n_samples)"), "You scale by the root of the number of samples, not of d_k."

@@ -57,7 +57,10 @@ time_call = Exercise(
         Mistake((MEDIAN, "sum(samples)"), "You return the total time. The task asks for the median of one call."),
         Mistake((MEDIAN, "samples[len(samples) // 2]"), "You take the middle sample without sorting them first."),
         Mistake((MEDIAN, "samples[-1]", "samples[0]"), "You return a single sample, not the median of them all."),
-        Mistake((MEDIAN, f"{MEDIAN} * 1000"), "You return milliseconds. The task asks for seconds."),
+        Mistake(
+            (MEDIAN, f"{MEDIAN} * 1000", "min(samples) * 1000", "statistics.mean(samples) * 1000"),
+            "You return milliseconds. The task asks for seconds.",
+        ),
         Mistake(
             (MEDIAN, f"{MEDIAN} / repeats"), "You divide by `repeats`, but each sample is the time of one call already."
         ),
@@ -126,6 +129,10 @@ attention_flops = Exercise(
             (PRODUCTS, "length * length * d_model"),
             "Your T×T products cost half what they should: there are two (scores, and mixing), at 2 FLOPs a "
             "multiply-add, with no causal saving.",
+        ),
+        Mistake(
+            (PRODUCTS, "length * length * d_model + length * d_model * d_model"),
+            "You count one of the two T×T products as T × C × C. Both multiply along a T×T table.",
         ),
         Mistake(
             (PRODUCTS, "length * (length + 1) * d_model"),

@@ -83,8 +83,14 @@ def _general_cause(key: Key, cases: list[Seen], rung: int, fault: Fault) -> str 
         return f"{subject} {relation}." + (
             "" if axes is None else f" It should be ({axes})." if axes else " It should be one number."
         )
-    if not as_tensor(fault.got).isfinite().all():
-        return f"{subject} holds NaN or infinity, as from 0/0, 0 × inf, inf - inf, an overflow or a logarithm of 0."
+    if as_tensor(fault.got).isnan().any():
+        return f"{subject} holds NaN, as from 0/0, 0 × inf, inf - inf, or the root or logarithm of a negative number."
+    if as_tensor(fault.got).isinf().any():
+        return f"{subject} holds infinity: you divide by 0 (does a count start at 0?), or something overflows."
+    if "einsum" in seen["lines"]:
+        return "Your einsum has two different letters for the axis that its inputs share, so it sums each separately."
+    if "caret" in seen["lines"] and as_tensor(fault.want).gt(1).any():
+        return "Your code uses `^`, which in Python is exclusive or, not a power."
     if seen["facts"].get("random"):
         return f"{subject} depends on random numbers, as from dropout, sampling or a newly made layer. It should not."
     if key.task["probe"] == "sampler" and all(abs(one["result"]) < 0.5 for one in cases):

@@ -45,6 +45,10 @@ def exercises_called(fn: Any) -> dict[str, Any]:
     return found
 
 
+def uses_caret(fn: Any) -> bool:
+    return inspect.isfunction(fn) and any(step.argrepr == "^" for step in dis.get_instructions(fn))
+
+
 def _global_names(code: CodeType) -> set[str]:
     names = {step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"}
     return names.union(*(_global_names(inner) for inner in code.co_consts if isinstance(inner, CodeType)))

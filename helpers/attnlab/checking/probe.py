@@ -17,7 +17,7 @@ from torch import Tensor
 from attnlab.checking import codec
 from attnlab.checking.calls import CALLS
 from attnlab.checking.key import Case, Seen
-from attnlab.checking.learner_code import exercises_called, own_line
+from attnlab.checking.learner_code import exercises_called, own_line, uses_caret
 from attnlab.checking.watch import Watch, is_stray, tensors_in
 
 
@@ -73,6 +73,8 @@ def observe_case(fn: Any, probe: str, case: Case) -> Seen:
             seen["result"] = _plain(result)
             if tensors_in(list(given.values())) and any(is_stray(tensor) for tensor in tensors_in(result)):
                 watch.lines.setdefault("device", "")
+            if uses_caret(fn):
+                watch.lines["caret"] = ""
             if probe == "sampler":
                 seen["facts"] |= _sampling_facts(fn, given, watch, result)
             seen["changed"] = [name for name in given if not _same(inputs[name], given[name])]

@@ -53,6 +53,8 @@ class Watch(TorchFunctionMode):
                 result.data.mul_(self.shrink)
         if name.startswith(("var", "std")) and used:
             self.spread_of = max(self.spread_of, used[0].numel())
+        if name == "einsum" and isinstance(args[0], str) and _sums_separately(args[0]):
+            self.notice("einsum")
         if made:
             self.follow_device(name, [*args[1:], *kwargs.values()], used, made, kwargs.get("device") is not None)
         if self.size_limit:
@@ -97,6 +99,13 @@ class Watch(TorchFunctionMode):
             excused = size in later and any(sources <= _ancestors(earlier) for earlier in used)
             if size > most and not excused and sources <= _ancestors(tensor):
                 self.notice("size")
+
+
+def _sums_separately(equation: str) -> bool:
+    """Do two inputs of this einsum each have a letter that appears nowhere else?"""
+    inputs, arrow, _ = equation.partition("->")
+    lonely = [any(letter.isalpha() and equation.count(letter) == 1 for letter in part) for part in inputs.split(",")]
+    return bool(arrow) and sum(lonely) > 1
 
 
 def _ancestors(tensor: Tensor) -> set[Any]:
