@@ -104,8 +104,8 @@ plt.show()
 # | T | tokens in each example | `dim=1` | `dim=-2` |
 # | C | features of each token | `dim=2` | `dim=-1` |
 #
-# Get used to counting from the back. `dim=-1` means the features with or without a batch in front, while `dim=1`
-# changes its meaning.
+# A dimension is also called an **axis**, as it is in the hints. Get used to counting from the back. `dim=-1` means the
+# features with or without a batch in front, while `dim=1` changes its meaning.
 #
 # **Predict.** A batch has the shape `(4, 6, 3)`. What shape is left after summing over `dim=-2`?
 #

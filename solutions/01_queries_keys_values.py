@@ -429,7 +429,8 @@ plt.show()
 # ### Myth check: "the patterns of an untrained layer mean something"
 #
 # The three matrices, with the steps that you wrote, make one attention **layer**. Ours makes sense because we built the
-# sense in. Before training, the embeddings and the matrices are random.
+# sense in. Before training, the embeddings and the matrices are random. We draw them three times, each from another
+# **seed**, the number that fixes which random numbers come out.
 #
 # **Predict.** Will an untrained layer's weights look flat, or will they show clear favourites?
 #
@@ -469,7 +470,8 @@ for word, share in favourites_of_sat(range(500)).items():
 # ## 7. A whole batch
 #
 # Real code keeps each matrix inside an `nn.Linear` layer, and works on a batch. Here are B = 4 examples of T = 8
-# tokens with C = 32 random features, and three such layers that project them to 16. Your functions need no change.
+# tokens with C = 32 random features, and three such layers that project them to 16. Your functions need no change. The
+# next notebook comes back to this batch.
 
 
 # %%

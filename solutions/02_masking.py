@@ -135,7 +135,7 @@ draw_mask(causal_mask(6), WORDS, "Decoder: the future is hidden", right)
 plt.show()
 
 # %% [markdown]
-# In every picture, **hatched means hidden**; a 1 here means True. An **encoder**, such as BERT, is given a whole text
+# In pictures, **hatched means hidden**; a 1 here means True. An **encoder**, such as BERT, is given a whole text
 # to understand, so its tokens look both ways. A **decoder**, such as GPT, writes a text one token at a time, so it is
 # causal. Their self-attention differs only in this mask.
 #
@@ -192,7 +192,8 @@ print(F.softmax(torch.tensor([-math.inf, -math.inf, -math.inf]), -1))
 # ### Exercise: `masked_softmax`
 #
 # Turn each query's scores into softmax weights over its visible keys. This is the hardest exercise in the notebook:
-# get the ordinary rows right first, and then deal with a row that has no visible key.
+# get the ordinary rows right first, and then deal with a row that has no visible key. If you have never changed a
+# tensor by a condition, look up `torch.where` or `Tensor.masked_fill`. The sign `~` swaps True and False.
 #
 # The check asks for:
 # - `scores` of shape `(..., Tq, Tk)` and a bool `mask` that broadcasts to it; the result has the shape of `scores`;

@@ -1,5 +1,5 @@
 # %% [markdown]
-# # 03 · Scaling: why the square root of d_k?
+# # 03 · Scaling: why divide by a square root?
 #
 # Before the softmax, a transformer divides its scores by $\sqrt{d_k}$, where $d_k$ is the number of features in a query
 # or a key (d in our shapes). Why divide at all? And why by the square root, rather than by $d_k$ itself? You will
@@ -206,8 +206,8 @@ plt.show()
 #
 # ### A small sample can mislead you
 #
-# Suppose that you test the rule on one small batch: B = 4, T = 8 and $d_k = 16$, which makes 256 scores. Here is what
-# you would get if you drew its keys and queries straight after making the batch in notebook 01.
+# Suppose that you test the rule on one small batch: B = 4, T = 8 and $d_k = 16$, which makes 256 scores. Here is one
+# such test. (`worked_example` only picks up the random numbers where notebook 01's batch left off.)
 
 
 # %%

@@ -1,8 +1,8 @@
 # %% [markdown]
 # # 04 · Softmax peakiness: what goes wrong without the scaling?
 #
-# Notebook 03 showed that scores spread out as the key size d_k grows, and that dividing by its square root undoes that.
-# But why should anyone care how spread out the scores are? Here you follow large scores through softmax, into the
+# Notebook 03 showed that scores spread out as the key size $d_k$ grows, and that dividing by its square root undoes
+# that. But why should anyone care how spread out the scores are? Here you follow large scores through softmax, into the
 # gradient, and on to a model that struggles to learn.
 #
 # - **You will build** a softmax that cannot overflow, a measure of how peaked attention is, and softmax's derivative.
@@ -27,11 +27,11 @@ from attnlab import check, hint, plots, training
 # %% [markdown]
 # ## 1. Bigger scores, sharper weights
 #
-# The first word of "the cat sat on the mat" has scored the five words after it. The scores are made up, and mild: "mat"
-# leads and "on" is close behind.
+# In an encoder, the first word of "the cat sat on the mat" has scored the five words after it. The scores are made up,
+# and mild: "mat" leads and "on" is close behind.
 #
-# **Predict.** With d_k = 64, leaving out the scaling makes every score 8 times larger. Softmax gives "mat" a weight of
-# 0.29 now. What does it get then?
+# **Predict.** With $d_k = 64$, leaving out the scaling makes every score 8 times larger. Softmax gives "mat" a weight
+# of 0.29 now. What does it get then?
 #
 # <details><summary>Answer</summary>
 #
@@ -63,7 +63,7 @@ plt.show()
 # ## 2. A softmax that survives large scores
 #
 # To explore this you need a dial. The **temperature** $\tau$ divides the scores $s$ before softmax turns them into
-# weights $p$:
+# weights. Like probabilities, these sum to 1, so here we call them $p$:
 #
 # $$p_i = \frac{e^{s_i / \tau}}{\sum_j e^{s_j / \tau}}$$
 #
@@ -130,7 +130,7 @@ by_temperature = torch.stack([stable_softmax(SCORES, temperature=t) for t in TEM
 ax = plots.panels(width=6)
 for word, curve, dashes in zip(WORDS, by_temperature.T, ["-.", "-", "--", ":", "-"], strict=True):
     ax.semilogx(TEMPERATURES, curve, dashes, label=word, linewidth=2)
-ax.set(title="One-hot when cold, flat when hot", xlabel="temperature (log scale)", ylabel="weight")
+ax.set(title="One-hot when cold, flat when hot", xlabel="temperature (log axis)", ylabel="weight")
 ax.legend()
 plt.show()
 
@@ -258,9 +258,10 @@ plt.show()
 # The "on" column of each picture is a line that you measured above. At × 1 every score matters. At × 8 only the contest
 # between "mat" and "on" matters much. At × 32 the table is blank.
 #
-# On its way back from the loss, the gradient is multiplied by this table before it reaches the scores, and only through
-# the scores does it reach the queries and keys. A blank table lets almost nothing through, however wrong the answer
-# was. This is a **vanishing gradient**.
+# PyTorch's **autograd** works out gradients in a **backward pass**, which goes from the loss back through every step.
+# On that way back, the gradient is multiplied by this table before it reaches the scores, and only through the scores
+# does it reach the queries and keys. A blank table lets almost nothing through, however wrong the answer was. This is a
+# **vanishing gradient**.
 #
 # ### Myth check: "in a peaked softmax, only the winner gets gradient"
 #
@@ -287,7 +288,7 @@ for word, weight, rate in zip(WORDS, peaked, softmax_jacobian(peaked).diagonal()
 #
 # Now use real dot products. Draw 1,000 random queries, each with 16 random keys and a random number as each key's
 # value. For each query, measure the entropy of its weights, and the length of its gradient: how strongly the output
-# responds to a change in that query.
+# responds to a change in that query. We plot the **median** length, the one that half of the queries lie below.
 #
 # `torch.linalg.vecdot(a, b)` takes dot products along the last dimension.
 
@@ -305,7 +306,7 @@ def measure(d_k: int, scaled: bool, seed: int = 0) -> tuple[Tensor, Tensor]:
 
 
 # %% [markdown]
-# **Predict.** Without scaling, at d_k = 1024, how many of its 16 keys does a random query listen to?
+# **Predict.** Without scaling, at $d_k = 1024$, how many of its 16 keys does a random query listen to?
 #
 # <details><summary>Answer</summary>
 #
@@ -322,22 +323,23 @@ for name, style in (("scaled", "o-"), ("unscaled", "s--")):
     right.loglog(KEY_SIZES, [gradient.median() for _, gradient in results], style, label=name)
 left.axhline(math.log(16), color=plots.GREY, linestyle=":", label="flat weights: ln 16")
 left.set(title="The weights saturate", ylabel="mean entropy (nats)", ylim=(0, 3))
-right.set(title="The typical gradient vanishes", ylabel="median gradient length (log scale)")
+right.set(title="The typical gradient vanishes", ylabel="median gradient length (log axis)")
 for ax in (left, right):
-    ax.set(xlabel="key size d_k (log scale)", xticks=KEY_SIZES, xticklabels=KEY_SIZES)
+    ax.set(xlabel="key size d_k (log axis)", xticks=KEY_SIZES, xticklabels=KEY_SIZES)
     ax.minorticks_off()
     ax.legend()
 plt.show()
 
 # %% [markdown]
-# With scaling, the key size hardly matters in either picture. Without it, the entropy slides towards 0: each query
-# has made up its mind, on the strength of random numbers. Its gradient is at first a little *larger* than the scaled
-# one, as nothing divides it by $\sqrt{d_k}$. Then saturation takes over, and by d_k = 1024 the typical gradient is
-# hundreds of times smaller.
+# With scaling, the key size hardly matters in either picture. Without it, the entropy slides to about 0.1, which is 1.1
+# keys: each query has made up its mind, on the strength of random numbers. Its gradient is at first a little *larger*
+# than the scaled one, as nothing divides it by $\sqrt{d_k}$. Then saturation takes over, and by $d_k = 1024$ the
+# typical gradient is smaller by a factor of hundreds, or more.
 #
 # ### Myth check: "scaling is there to stop gradients exploding"
 #
-# The picture shows the median: half of the queries lie below it.
+# A gradient **explodes** when it grows so large that a training step overshoots. The median shows nothing of the kind,
+# but a few huge values would not move it.
 #
 # **Predict.** Does the *mean* gradient vanish too?
 #
@@ -354,7 +356,7 @@ for name, hatch in (("scaled", ""), ("unscaled", "//")):
     print(f"{name:>8}: median {gradient.median():.4f}, mean {gradient.mean():.2f}, largest {gradient.max():.1f}")
     ax.hist(gradient.clamp(min=1.1e-10), torch.logspace(-10, 2, 37).tolist(), label=name, hatch=hatch, alpha=0.8)
 ax.set(title="1,000 queries at d_k = 1024", ylabel="queries", xscale="log")
-ax.set_xlabel("gradient length (log scale; the first bar holds everything smaller)")
+ax.set_xlabel("gradient length (log axis; the first bar holds everything smaller)")
 ax.legend()
 plt.show()
 
@@ -450,8 +452,8 @@ for ax, (name, (model, _, _)) in zip(plots.panels(2), runs.items(), strict=True)
 plt.show()
 
 # %% [markdown]
-# Both models are now peaked, but in many rows the unscaled one is sure of the *wrong* locker. At d_k = 64 it still has
-# some gradient, as section 5 showed, but only for the contest between its leaders. The right locker has almost no
+# Both models are now peaked, but in many rows the unscaled one is sure of the *wrong* locker. At $d_k = 64$ it still
+# has some gradient, as section 5 showed, but only for the contest between its leaders. The right locker has almost no
 # weight, so almost nothing says "look here instead". The scaled model started out listening to many lockers at once,
 # and so could hear which of them helped.
 #
@@ -475,9 +477,12 @@ plt.show()
 # %%
 p = stable_softmax(SCORES)
 by_autograd = torch.autograd.functional.jacobian(lambda scores: torch.softmax(scores, dim=0), SCORES)
-print("softmax agrees: ", torch.allclose(stable_softmax(SCORES, temperature=0.5), torch.softmax(SCORES / 0.5, dim=0)))
-print("entropy agrees: ", torch.allclose(attention_entropy(p), torch.distributions.Categorical(p).entropy()))
-print("Jacobian agrees:", torch.allclose(softmax_jacobian(p), by_autograd, atol=1e-6))
+for name, yours, theirs in [
+    ("softmax", stable_softmax(SCORES, temperature=0.5), torch.softmax(SCORES / 0.5, dim=0)),
+    ("entropy", attention_entropy(p), torch.distributions.Categorical(p).entropy()),
+    ("the Jacobian", softmax_jacobian(p), by_autograd),
+]:
+    print(f"PyTorch agrees with you on {name}: {torch.allclose(yours, theirs, atol=1e-6)}")
 
 # %% [markdown]
 # ## Questions
@@ -491,7 +496,7 @@ print("Jacobian agrees:", torch.allclose(softmax_jacobian(p), by_autograd, atol=
 #
 # <details><summary>2. If smaller scores are safer, why not divide by d_k and not by its root?</summary>
 #
-# The scores would shrink as d_k grows, and the weights would start out almost flat. The gradient that reaches the
+# The scores would shrink as $d_k$ grows, and the weights would start out almost flat. The gradient that reaches the
 # queries would be divided by the larger number too. The square root is the divisor that keeps the spread of the scores
 # the same at every key size.
 #
@@ -514,18 +519,18 @@ print("Jacobian agrees:", torch.allclose(softmax_jacobian(p), by_autograd, atol=
 # ## In your own words
 #
 # A friend says: "Without scaling, attention is more confident, so it should learn faster." Explain what really happens
-# as d_k grows, from the scores to the loss curve. Use one thing that you measured above. Three to five sentences are
+# as $d_k$ grows, from the scores to the loss curve. Use one thing that you measured above. Three to five sentences are
 # enough.
 
 # %% [markdown] tags=["written"]
 # ### BEGIN SOLUTION
-# Unscaled scores spread out as d_k grows, so softmax is nearly one-hot before any training: at d_k = 1024 the entropy
-# was about 0.1, against 2.4 with scaling. That confidence is in a random key. Every entry of softmax's Jacobian is near
-# 0 for such weights, so most queries get almost no gradient with which to correct their choice, while a few near ties
-# get spikes. The model still learns, but more slowly: after 100 steps it was far behind the scaled one.
+# Unscaled scores spread out as $d_k$ grows, so softmax is nearly one-hot before any training: at $d_k = 1024$ the
+# entropy was about 0.1, against 2.4 with scaling. That confidence is in a random key. Every entry of softmax's Jacobian
+# is near 0 for such weights, so most queries get almost no gradient with which to correct their choice, while a few
+# near ties get spikes. The model still learns, but more slowly: after 100 steps it was far behind the scaled one.
 #
 # **Rubric (2 points).**
-# - 1: larger d_k gives larger gaps between scores, which saturate softmax on an arbitrary key.
+# - 1: larger $d_k$ gives larger gaps between scores, which saturate softmax on an arbitrary key.
 # - 1: saturation makes the Jacobian, and so most gradients, small, which slows learning; backed by one
 #   measurement. Not for "gradients explode" alone, or for "it cannot learn at all".
 # ### END SOLUTION
@@ -541,4 +546,4 @@ print("Jacobian agrees:", torch.allclose(softmax_jacobian(p), by_autograd, atol=
 # - PyTorch's documentation of
 #   [`softmax`](https://pytorch.org/docs/stable/generated/torch.nn.functional.softmax.html).
 #
-# **Next:** [05 · Normalization](05_normalization.ipynb)
+# **Next:** [05 · Normalisation](05_normalization.ipynb)

@@ -1,5 +1,5 @@
 # %% [markdown]
-# # 05 · Normalization: LayerNorm or BatchNorm?
+# # 05 · Normalisation: LayerNorm or BatchNorm?
 #
 # Scaling works only if queries and keys have features of about size 1, and nothing so far keeps them there. A
 # normalisation layer, or **norm**, does. The two best-known norms use the same formula and differ only in *which
@@ -301,7 +301,7 @@ for ax, (name, truth, each_batch, running) in zip(plots.panels(2), columns, stri
     ax.plot(range(1, 61), running, label="running", linewidth=2)
     ax.plot(range(1, 61), each_batch, ".", label="each batch's own")
     ax.axhline(truth, color=plots.GREY, linestyle=":", label="true")
-    ax.set(xlabel="batches seen", ylabel=name, ylim=(0, None))
+    ax.set(title=f"The running {name}", xlabel="batches seen", ylabel=name, ylim=(0, None))
     ax.legend(loc="lower right", ncols=3, fontsize=8)
 plt.show()
 
@@ -432,17 +432,17 @@ plt.show()
 
 
 # %%
-def agree(ours: Tensor, theirs: Tensor) -> bool:
-    return torch.allclose(ours, theirs, atol=1e-5)
-
-
 tokens = BATCH.flatten(0, 1)  # (6, 4)
 built_in = nn.BatchNorm1d(4)
-print("LayerNorm agrees:", agree(layer_norm(BATCH, GAMMA, BETA), nn.LayerNorm(4)(BATCH)))
-print("RMSNorm agrees:  ", agree(rms_norm(BATCH, GAMMA), nn.RMSNorm(4, eps=1e-5)(BATCH)))
-print("BatchNorm agrees:", agree(batch_norm(BATCH, GAMMA, BETA).flatten(0, 1), built_in(tokens)))
 mean, var = update_running_stats(tokens, torch.zeros(4), torch.ones(4))
-print("so do its running statistics:", agree(mean, built_in.running_mean) and agree(var, built_in.running_var))
+for name, yours, theirs in [
+    ("LayerNorm", layer_norm(BATCH, GAMMA, BETA), nn.LayerNorm(4)(BATCH)),
+    ("RMSNorm", rms_norm(BATCH, GAMMA), nn.RMSNorm(4, eps=1e-5)(BATCH)),
+    ("BatchNorm", batch_norm(BATCH, GAMMA, BETA).flatten(0, 1), built_in(tokens)),
+    ("the running mean", mean, built_in.running_mean),
+    ("the running variance", var, built_in.running_var),
+]:
+    print(f"PyTorch agrees with you on {name}: {torch.allclose(yours, theirs, atol=1e-5)}")
 
 # %% [markdown]
 # ## Questions
@@ -504,4 +504,4 @@ print("so do its running statistics:", agree(mean, built_in.running_mean) and ag
 # - Wu and Johnson, [Rethinking "Batch" in BatchNorm](https://arxiv.org/abs/2105.07576) (2021). More ways in which a
 #   batch leaks.
 #
-# **Next:** [06 · Multi-head](06_multi_head.ipynb)
+# **Next:** [06 · Multi-head attention](06_multi_head.ipynb)

@@ -1,5 +1,5 @@
 # %% [markdown]
-# # 06 · Multi-head: is it more than a reshape?
+# # 06 · Multi-head attention: is it more than a reshape?
 #
 # So far each token has had one query, and so one row of weights. A transformer gives it several, called **heads**, and
 # the code for that is little more than a reshape. Can a reshape really make a model able to do more?
@@ -69,7 +69,7 @@ plt.show()
 # each head gets d = C / H of them. Head 0 takes the first d features, head 1 the next d, and so on.
 #
 # Here are T = 3 tokens with C = 6 features, to be shared among H = 2 heads. As in notebook 00, the tens digit names the
-# token and the units digit names the feature. The colour shows which head each feature is meant for.
+# token (here from 1) and the units digit names the feature. The colour shows which head each feature is meant for.
 
 # %%
 WORDS = ["cat", "chased", "dog"]
@@ -219,8 +219,8 @@ for name, way, count in [
 #
 # ### Myth check: "a mask with too few dimensions raises an error"
 #
-# **Predict.** Two examples of four tokens each have their own mask, `(2, 4, 4)`. You add it to scores of shape
-# `(2, H, 4, 4)`, as some code does with a mask of 0 and -inf. What happens with 1 head, with 2, and with 3?
+# **Predict.** A batch has two examples of four tokens, and a mask for each example: `(2, 4, 4)`. You add it to scores
+# of shape `(2, H, 4, 4)`, as some code does with a mask of 0 and -inf. What happens with 1 head, with 2, and with 3?
 #
 # <details><summary>Answer</summary>
 #
@@ -391,6 +391,7 @@ print("output:", tuple(layer(french, context=english).shape))
 #
 # A **stream** is a queue of work for a GPU, and the claim is that PyTorch starts a separate job for each head. The
 # next cell listens in on the operations that really run. It notes each `bmm`, the product of two *batches* of matrices.
+# You need not follow how it listens.
 #
 # **Predict.** One head needs two products, one for the scores and one to mix the values. How many do 8 heads need?
 #
@@ -434,7 +435,7 @@ for count in (1, 2, 8):
 # and each is 4 random numbers. Every token must report its left neighbour's numbers, and then its right neighbour's.
 #
 # Attention has no sense of position, so the model adds a learned vector for each position to its tokens. The loss is
-# the **mean squared error**: 0 is perfect, and always answering 0 scores 1.
+# the **mean squared error**, the mean of (answer − truth)²: 0 is perfect, and always answering 0 scores 1.
 
 
 # %%
@@ -504,7 +505,7 @@ plt.show()
 #
 # The single head has one blend with which to answer two questions. It can read one neighbour and know nothing of the
 # other, or read both and not know which gave what. Which of the two it settles on depends on the seed. Either way about
-# half of the answer is lost, and the error stays between 0.4 and 0.5.
+# half of the answer is lost, and the error stays near 0.5.
 #
 # So heads are more than a reshape. They add no parameters, and they let a token read from several places and keep the
 # results apart.

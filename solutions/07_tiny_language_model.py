@@ -1,9 +1,10 @@
 # %% [markdown]
-# # 07 · A tiny language model: how does attention become a writer?
+# # 07 · A tiny language model: how do the parts add up to a model that writes?
 #
 # A language model has three stages. An **embedding** turns tokens into vectors, a **body** of attention layers lets
-# them read each other, and a **projection** turns each vector into a guess at the next token. Here you join the three,
-# train the result in a few seconds, and let it write.
+# them read each other, and a last projection turns each vector into a guess at the next token. From here on, **the
+# projection** means this one, and not those inside attention. Here you join the three, train the result in a few
+# seconds, and let it write.
 #
 # - **You will build** position vectors, a transformer block, the model, its loss, and the rule by which it picks a
 #   token.
@@ -35,10 +36,12 @@ Layer = Callable[[Tensor], Tensor]  # anything that you can call on (B, T, C) to
 # Our tokens are single characters, which keeps the vocabulary small. Its size is called V. The text is Python's own
 # help pages, which are on your computer already. To use another text, in any language, save it as `input.txt` beside
 # this notebook and run the cells from here again. Aim for 100,000 characters or more; we use the first two million. The
-# results described below are for the help pages. A script with thousands of characters takes longer to train on.
+# results described below are for the help pages. A text with thousands of different characters, such as Chinese, takes
+# longer to train on.
 #
 # The last tenth of the text is **held out**: the model never trains on it, so it shows whether the model has learned
-# more than to recite. The model reads at most 32 characters at a time, its **context length**.
+# more than to recite. The model reads at most 32 characters at a time, its **context length**. A training example is a
+# **window** of the text, one character longer than that.
 
 # %% tags=["varies"]
 OWN_FILE = Path("input.txt")
@@ -315,7 +318,7 @@ def next_token_loss(logits: Tensor, token_ids: Tensor) -> Tensor:
 #
 # <details><summary>Answer</summary>
 #
-# About 3.6, which is not far from blind guessing.
+# About 3.6, which is not far from the 4.6 of blind guessing.
 #
 # </details>
 
@@ -604,7 +607,7 @@ feed_forward = nn.Sequential(layer.linear1, nn.GELU(), layer.linear2)
 tokens = torch.randn(2, 6, 48)
 yours = transformer_block(tokens, layer.norm1, attend, layer.norm2, feed_forward)
 theirs = layer(tokens, src_mask=nn.Transformer.generate_square_subsequent_mask(6))
-print("PyTorch agrees with your block:", torch.allclose(yours, theirs, atol=1e-5))
+print("PyTorch agrees with you on the block:", torch.allclose(yours, theirs, atol=1e-5))
 
 # %% [markdown]
 # ## Questions

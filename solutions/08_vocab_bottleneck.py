@@ -44,7 +44,8 @@ from attnlab.device import best_device, device_name, event_seconds, synchronize
 # The lab runs on your GPU if you have one, at a size that fits its free memory. If not, sections 1 and 2 use a
 # **stand-in**. It is no GPU: it does real arithmetic on your CPU, and imitates the one habit of a GPU that matters
 # here. Either way, `gpu.launch(work)` runs a piece of work on it. Beside your results you will see recordings from a
-# real data-centre GPU, an NVIDIA H100.
+# real data-centre GPU, an NVIDIA H100. (In its label, "TF32 off" means that float32 was computed in full, with no short
+# cut.)
 
 # %% tags=["varies"]
 device = best_device()
@@ -189,7 +190,8 @@ plt.show()
 # %% [markdown]
 # **Verdict.** False. On the H100, a mean of 1,000 calls was a hundred times too low. A queue has a limited length (128
 # jobs, for the stand-in), and once it is full each launch must wait for room. So a long loop creeps towards the truth,
-# and on the way gives wrong numbers that look plausible.
+# and on the way gives wrong numbers that look plausible. (The stand-in shares your CPU with everything else, so its
+# long loops can even overshoot.)
 #
 # ### The first call is different
 #
@@ -435,7 +437,8 @@ def crossover_vocab(length: int, d_model: int, layers: int) -> int:
 #
 # <details><summary>Answer</summary>
 #
-# Above it, on most machines. The count leaves out some of attention's work, and none of the projection's.
+# On a GPU, above it: the count leaves out some of attention's work, and none of the projection's. On a CPU the two are
+# closer, and either may be the higher.
 #
 # </details>
 
@@ -468,8 +471,8 @@ for name, rows in sweeps.items():
 # %% [markdown]
 # The projection is one large matrix product, which is what hardware does best. Attention also masks, takes a softmax,
 # moves its T×T matrices to and from memory, and launches each of these steps. All that takes time and counts for no
-# FLOPs, so the projection has to grow further before it catches up. The gap is smaller on a CPU, where the arithmetic
-# itself is slow enough to hide most of the rest.
+# FLOPs, so the projection has to grow further before it catches up. On a CPU the arithmetic itself is slow enough to
+# hide most of the rest, so the gap is smaller, and may even go the other way.
 #
 # ### Myth check: "with a large vocabulary, the projection is always the bottleneck"
 #
@@ -602,7 +605,8 @@ draw_bars(["50,257", "50,304"], panels, "vocabulary size V of the projection")
 #
 # ### Exercise: `chunked_cross_entropy`
 #
-# Compute the mean loss without ever making all the logits at once.
+# Compute the mean loss without ever making all the logits at once. `hidden` is the body's output, often called the
+# **hidden state**. The name has nothing to do with masks.
 #
 # The check asks for:
 # - `hidden` of shape `(N, C)`, the projection's matrix `w_out` of shape `(V, C)` with no bias, and `targets`, the right
@@ -630,7 +634,8 @@ def chunked_cross_entropy(hidden: Tensor, w_out: Tensor, targets: Tensor, chunk_
 # %% [markdown]
 # We measure **peak memory**: the most that new tensors hold at any one moment, in MiB (a MiB is about a million bytes).
 #
-# **Predict.** We use 16 chunks. Does the peak fall to about a sixteenth? Does it still, with a backward pass?
+# **Predict.** We use 16 chunks. Does the peak fall to about a sixteenth? Does it still, with the backward pass that
+# computes the gradients?
 #
 # <details><summary>Answer</summary>
 #
@@ -701,12 +706,12 @@ print(f"PyTorch's Timer: {1000 * statistics.median(timing.benchmark(projection, 
 # %%
 tiny = timing.Shape("tiny", batch=2, length=6, d_model=16, heads=4)
 tiny_work = timing.stages(tiny, 100, torch.device("cpu"))
-print("attention's FLOPs agree: ", counted_flops(tiny_work["attention"]) == attention_flops(2, 6, 16))
-print("projection's FLOPs agree:", counted_flops(tiny_work["projection"]) == projection_flops(2, 6, 16, 100))
+for name, yours in {"attention": attention_flops(2, 6, 16), "projection": projection_flops(2, 6, 16, 100)}.items():
+    print(f"PyTorch agrees with you on the {name} FLOPs: {counted_flops(tiny_work[name]) == yours}")
 
 torch.manual_seed(0)
 whole, *others = (loss() for loss in loss_methods(torch.randn(32, 8), torch.randn(50, 8), torch.arange(32)).values())
-print("the three losses agree:  ", all(torch.allclose(whole, other) for other in others))
+print("PyTorch agrees with you on the loss:", all(torch.allclose(whole, other) for other in others))
 
 # %% [markdown]
 # Take care with the counter: it counts 0 for any operation that it does not know, such as
@@ -727,7 +732,7 @@ for path in saved:
 # %% [markdown]
 # ## Questions
 #
-# <details><summary>1. A profile says that <code>print(loss.item())</code> takes most of a training step. Will
+# <details><summary>1. A profiler says that <code>print(loss.item())</code> takes most of a training step. Will
 # deleting it make the step many times faster?</summary>
 #
 # No. That line is where Python waits for the work that earlier lines launched. Delete it, and the wait moves elsewhere.

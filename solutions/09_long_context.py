@@ -97,8 +97,8 @@ draw_costs(ON_CPU, {"plain": plain})
 
 # %% [markdown]
 # The slopes are fitted to the three longest lengths. Each doubling of T takes about four times the memory and four
-# times the time. (The time's slope can be above 2, as the matrix outgrows the processor's small, fast memory.) And this
-# is one head of one layer.
+# times the time. (The time's slope is only roughly 2: it rises where the matrix outgrows the processor's small, fast
+# memory, and wobbles on a busy machine.) And this is one head of one layer.
 #
 # ### Exercise: `attention_matrix_bytes`
 #
@@ -150,12 +150,14 @@ ax.legend()
 plt.show()
 
 # %% [markdown]
-# **Verdict.** False. That figure counts one head in each layer. Every head has a matrix of its own, which makes 155 GB:
-# more than a whole H100 holds. Even GPT-2 small would hit the dashed line before T = 16,384.
+# **Verdict.** False. That figure counts one head in each layer (and is in GiB, units of 2³⁰ bytes). Every head has a
+# matrix of its own, which makes 155 GB: more than a whole H100 holds. Even GPT-2 small would hit the dashed line before
+# T = 16,384.
 #
 # ### Myth check: "Adam makes it worse, by keeping state for the attention matrix"
 #
-# The optimiser Adam keeps running averages from one training step to the next.
+# An **optimiser** is the rule that turns gradients into a training step. The usual one, **Adam**, keeps running
+# averages from one step to the next: its **state**.
 #
 # **Predict.** We train one attention layer for a step, at three lengths. Does Adam's state grow with T?
 #
@@ -191,8 +193,9 @@ for length in (8, 64, 512):
 #
 # $$\text{output} = \frac{\sum_j e^{s_j - m}\, v_j}{\sum_j e^{s_j - m}}$$
 #
-# The numerator and the denominator are sums, and a sum can be added up a **block** of keys at a time. The snag is $m$,
-# the largest score, which we subtract so that nothing overflows. Part-way along, we know only the largest *so far*.
+# The numerator and the denominator are sums, and a sum can be added up a **block** of keys at a time (a few keys, not a
+# transformer block). The snag is $m$, the largest score, which we subtract so that nothing overflows. Part-way along,
+# we know only the largest *so far*.
 #
 # Try one query on four keys, in blocks of two:
 #
@@ -221,7 +224,7 @@ print(f"all at once:    {F.softmax(torch.tensor([1.0, 2, 4, 3]), 0).dot(torch.te
 
 # %% [markdown]
 # This is **online softmax**. Every query can do it at the same time, each with its own $m$ and its own sums. Then only
-# one strip of the score matrix exists at any moment:
+# one strip of the score matrix exists at any moment. Here the hatched cells are not masked, only not in memory.
 
 # %%
 WORDS = ["the", "cat", "sat", "on", "the", "mat"]
@@ -447,7 +450,7 @@ def write(count: int, cached: bool) -> tuple[list[int], Tensor, Tensor]:
 #
 # <details><summary>Answer</summary>
 #
-# A little longer: its one query meets 500 keys. Without the cache, 500 queries do.
+# Hardly longer: just one query meets the 500 keys. Without the cache, 500 queries do.
 #
 # </details>
 
@@ -531,20 +534,19 @@ plt.show()
 # some keys: a **window** of its neighbours, say, and perhaps a few **global** tokens that see and are seen by all.
 
 # %%
-positions = torch.arange(24)
-window = (positions[:, None] - positions).abs() <= 2
+positions = torch.arange(10)
+window = (positions[:, None] - positions).abs() <= 1
 patterns = {
-    "Every key": torch.ones(24, 24, dtype=torch.bool),
+    "Every key": torch.ones(10, 10, dtype=torch.bool),
     "A window": window,
     "And a global token": window | (positions == 0) | (positions[:, None] == 0),
 }
 for ax, (title, mask) in zip(plots.panels(3, width=3.9), patterns.items(), strict=True):
-    even = mask / mask.sum(-1, keepdim=True)
-    plots.heatmap(even, title=f"{title}: {mask.sum()} scores", mask=mask, limits=(0, 1 / 3), ax=ax)
+    plots.heatmap(mask, title=f"{title}: {mask.sum()} scores", mask=mask, limits=(0, 2), ax=ax)
 plt.show()
 
 # %% [markdown]
-# The pictures show equal weights on the visible keys. A window's scores grow only as T does, provided that the kernel
+# These are masks, drawn as in notebook 02. A window's scores grow only as T does, provided that the kernel
 # skips the hidden ones. What you lose is reach: a far token can be read only in several hops, through several layers.
 #
 # **Linear attention** drops the softmax instead. Without it, $(Q K^\top) V$ equals $Q (K^\top V)$, and $K^\top V$ is
@@ -553,7 +555,7 @@ plt.show()
 # %%
 q, k, v = (tensor[0, 0].double() for tensor in random_qkv(1000))
 large, small = torch.inner(q, k), torch.inner(k.T, v.T)
-print(f"in the middle: {tuple(large.shape)} or {tuple(small.shape)}")
+print(f"the product in brackets:      {tuple(large.shape)} or {tuple(small.shape)}")
 print("the two orders agree:        ", torch.allclose(large.mm(v), q.mm(small)))
 print("they equal softmax attention:", torch.allclose(q.mm(small), plain_attention(q, k, v)))
 
@@ -569,16 +571,15 @@ print("they equal softmax attention:", torch.allclose(q.mm(small), plain_attenti
 
 # %%
 q, k, v = random_qkv(10, heads=2)
-print(
-    "tiling agrees: ", torch.allclose(tiled_attention(q, k, v, 4), F.scaled_dot_product_attention(q, k, v), atol=1e-5)
-)
+built_in = F.scaled_dot_product_attention(q, k, v)
+print("PyTorch agrees with you on tiling:", torch.allclose(tiled_attention(q, k, v, 4), built_in, atol=1e-5))
 
 cache, whole = None, F.scaled_dot_product_attention(q, k, v, is_causal=True)
 agree = []
 for t in range(10):
     output, cache = decode_step(q[:, :, [t]], k[:, :, [t]], v[:, :, [t]], cache)
     agree.append(torch.allclose(output, whole[:, :, [t]], atol=1e-5))
-print("caching agrees:", all(agree))
+print("PyTorch agrees with you on caching:", all(agree))
 
 # %% [markdown]
 # ## Questions

@@ -29,8 +29,9 @@ from attnlab import check, gpt2, hint, plots
 # %% [markdown]
 # ## 1. GPT-2's attention
 #
-# A **checkpoint** is a file of trained parameters. To use one, your code must read every number just as its authors'
-# code did. GPT-2's attention is the causal multi-head attention of notebook 06, stored with two quirks:
+# A **checkpoint** is a file of trained parameters (no relation of notebook 08's function). To use one, your code must
+# read every number just as its authors' code did. GPT-2's attention is the causal multi-head attention of notebook 06,
+# stored with two quirks:
 #
 # - Its matrices are **`(in, out)`**, the other way round from `nn.Linear`'s.
 # - The query, key and value projections are **one matrix**, `w_qkv`, with 3C outputs. The first C are the query, the
@@ -60,7 +61,7 @@ plt.show()
 #
 # ### Exercise: `gpt2_attention`
 #
-# Write the whole layer, from its input to its output projection.
+# Write the whole layer, from its input to its output projection. Your functions from notebook 06 do not exist here.
 #
 # The check asks for:
 # - `x` of shape `(B, T, C)`, and `num_heads`, H, which divides C;
@@ -151,7 +152,7 @@ plt.show()
 
 # %% [markdown]
 # A real model has too many heads to look through. So we give each head two scores, from 0 to 1, for how much of its
-# weight lies on each of these patterns.
+# weight lies on each of these patterns. These scores rate a whole head, and are not attention's scores of keys.
 #
 # ### Exercise: `previous_token_score`
 #
@@ -206,11 +207,20 @@ for name, weights in (IDEAL | {"Random parameters": untrained[0, 0]}).items():
 # of GPT-2 with 6 layers of 12 heads. You can choose `"gpt2"` itself (548 MB, 12 layers), or name a folder that holds a
 # checkpoint's `config.json`, `tokenizer.json` and `model.safetensors`. The text describes what distilgpt2 shows.
 #
-# If you are offline, that cell says what to do. The rest of sections 3 to 5 cannot run until it has made `model`, but
+# If you are offline, that cell says what to do. The rest of sections 3 to 5 need the model, and will tell you so, but
 # you can go on from "In PyTorch", and you lose no marks.
 
 # %% tags=["practice"]
 MODEL = "distilgpt2"
+
+
+def need_model() -> None:
+    if "model" not in globals():
+        raise gpt2.LoadError(
+            "○ This cell needs the model. Run the cell with `gpt2.load`, then run the cells from there to here.\n"
+            'If you cannot download it, go on from "In PyTorch".'
+        )
+
 
 # %% tags=["download"]
 model = gpt2.load(MODEL)
@@ -231,6 +241,9 @@ PROMPT = "Once upon a time, there was a"
 
 
 # %% tags=["download"]
+need_model()
+
+
 def continue_text(model: gpt2.Model, prompt: str, attention: Callable, count: int = 11) -> str:
     token_ids = model.encode(prompt)  # (1, T)
     for _ in range(count):
@@ -247,6 +260,9 @@ print(continue_text(model, PROMPT, gpt2_attention))
 
 
 # %% tags=["download"]
+need_model()
+
+
 def wrong_way_round(x: Tensor, w_qkv: Tensor, b_qkv: Tensor, w_out: Tensor, b_out: Tensor, num_heads: int) -> tuple:
     return gpt2_attention(x, w_qkv, b_qkv, w_out.T, b_out, num_heads)
 
@@ -262,6 +278,7 @@ print(continue_text(model, PROMPT, wrong_way_round))
 SENTENCE = "The cat sat on the mat, and then the cat sat down."
 
 # %% tags=["download"]
+need_model()
 sentence_ids = model.encode(SENTENCE)
 sentence_weights = gpt2.head_weights(model, sentence_ids, gpt2_attention)[0]  # (layers, H, T, T)
 
@@ -282,6 +299,9 @@ draw_heads(sentence_weights, [(0, 1), (1, 0), (model.layers - 1, 1)], model.word
 
 
 # %% tags=["download"]
+need_model()
+
+
 def draw_head(layer: int, head: int) -> None:
     draw_heads(sentence_weights, [(layer, head)], model.words(sentence_ids))
 
@@ -303,6 +323,9 @@ plots.slider(draw_head, layer=range(model.layers), head=range(model.heads))
 
 
 # %% tags=["download"]
+need_model()
+
+
 def weight_on_first(model: gpt2.Model, text: str) -> float:
     weights = gpt2.head_weights(model, model.encode(text), gpt2_attention)[0]
     return weights[model.layers // 2 :, :, 1:, 0].mean().item()  # the later half of the layers; query 0 has no choice
@@ -331,6 +354,7 @@ for first in ("Mary", "The", ","):
 # </details>
 
 # %% tags=["download"]
+need_model()
 PERIOD = 25
 
 
@@ -356,10 +380,11 @@ for ax, name, scores in zip(
 plt.show()
 
 # %% [markdown]
-# One head stands out on the left, and a handful on the right, all after its layer. Here are the two winners. Compare
-# them with the ones that we drew by hand.
+# One head stands out on the left, and a handful on the right, all after its layer. Here are the two winners, in the
+# same order. Compare them with the ones that we drew by hand.
 
 # %% tags=["download"]
+need_model()
 draw_heads(repeat_weights, [ranked(previous)[0], ranked(induction)[0]])
 
 # %% [markdown]
@@ -375,12 +400,15 @@ draw_heads(repeat_weights, [ranked(previous)[0], ranked(induction)[0]])
 #
 # <details><summary>Answer</summary>
 #
-# It drops steeply, since each token can now be copied. Without those five heads, it stays high.
+# It drops steeply, since each token can now be copied. Without those five heads, it drops far less.
 #
 # </details>
 
 
 # %% tags=["download"]
+need_model()
+
+
 def losses(model: gpt2.Model, token_ids: Tensor, zeroed: Collection[tuple[int, int]] = ()) -> Tensor:
     """How surprised the model is by the token after each position. After the last, the text would start again."""
     prediction = torch.distributions.Categorical(logits=gpt2.forward(model, token_ids, gpt2_attention, zeroed))
@@ -420,7 +448,7 @@ ax.legend(title="zeroed", loc="lower left")
 plt.show()
 
 # %% [markdown]
-# In the first half the tokens cannot be predicted, and the three lines agree. A few tokens into the repeat, the whole
+# In the first half the tokens cannot be predicted, and the three lines agree. A few tokens into the repeat, the intact
 # model's loss falls almost to 0: it copies. So does the model without five other heads. Without the five that *your
 # score* picked, the loss only halves. A loss of 6 gives the right token a probability of $e^{-6}$, or 1 in 400.
 #
@@ -435,6 +463,7 @@ plt.show()
 # </details>
 
 # %% tags=["download"]
+need_model()
 choices = {"none": [], **{f"{layer}.{head}": [(layer, head)] for layer, head in top_five}, "all five": top_five}
 damage = [losses(model, repeated_tokens(seed=1), zeroed)[PERIOD:].mean() for zeroed in choices.values()]
 
@@ -462,7 +491,7 @@ layer.load_state_dict(
 built_in = layer(x, x, x, attn_mask=~visible(6), average_attn_weights=False)  # here True means hidden
 yours = gpt2_attention(x, w_qkv, b_qkv, w_out, b_out, 2)
 for name, a, b in zip(("outputs", "weights"), yours, built_in, strict=True):
-    print(f"The {name} agree: {torch.allclose(a, b, atol=1e-5)}")
+    print(f"PyTorch agrees with you on the {name}: {torch.allclose(a, b, atol=1e-5)}")
 
 # %% [markdown]
 # ## Questions

@@ -48,3 +48,11 @@ def test_transpose_keeps_a_token_in_one_column_and_view_mixes_three():
 def test_the_map_links_to_every_notebook_in_order():
     linked = re.findall(r"^# \| \[.*?\]\((\w+)\.ipynb\)", lesson_path("00").read_text(encoding="utf-8"), re.MULTILINE)
     assert linked == [path.stem for path in lesson_paths(SOLUTIONS)]
+
+
+def test_the_map_and_each_next_link_call_a_notebook_by_its_own_name():
+    texts = {path.stem: path.read_text(encoding="utf-8") for path in lesson_paths(SOLUTIONS)}
+    links = [f"[{re.search(r'^# # (.*?):', text, re.MULTILINE)[1]}]({stem}.ipynb)" for stem, text in texts.items()]
+    assert [link for link in links if link not in texts["00_start_here"]] == []
+    for text, link in zip(texts.values(), links[1:], strict=False):
+        assert f"**Next:** {link}" in text

@@ -45,6 +45,14 @@ def test_every_exercise_comes_before_the_download():
     assert tags.count("answer") == tags[: tags.index("download")].count("answer") == 3
 
 
+def test_without_the_model_every_later_cell_says_that_it_needs_it():
+    _, *later = (cell for cell in code_cells(lesson_path("10")) if "download" in cell.tags)
+    assert later
+    for cell in later:
+        with pytest.raises(gpt2.LoadError, match="This cell needs the model"):
+            exec(cell.source, dict(vars(inside)))
+
+
 @pytest.fixture(scope="module")
 def model():
     pytest.importorskip("huggingface_hub")
