@@ -218,7 +218,8 @@ draw_bars(["first", "second", "third"], panels, "call")
 # - the seconds that one `fn()` takes to **finish**, as a Python `float`;
 # - first `warmup` calls that do not count, and then `repeats` calls that are each timed alone: exactly
 #   `warmup + repeats` calls of `fn` in all. `warmup` may be 0;
-# - every timed call starts on an idle device, with no earlier work left in the queue;
+# - every timed call starts on an idle device, with no earlier work left in the queue (it is idle when
+#   `time_call` begins);
 # - the median of the timed calls. For an even count, either middle value or their mean will do;
 # - only the `synchronize` and `clock` that you are given. The check passes you a simulated device with its own clock.
 

@@ -84,7 +84,7 @@ gpt2_attention = Exercise(
         ),
         Mistake(
             (HEADS, "part.reshape(B, num_heads, T, d)"),
-            "You make the heads by a reshape alone, which mixes up tokens. The head and time axes must be swapped.",
+            "You make the heads by a reshape alone, which mixes up tokens. The head and token axes must be swapped.",
         ),
         Mistake(
             (HEADS, "part.reshape(B, T, d, num_heads).permute(0, 3, 1, 2)"),
@@ -92,7 +92,7 @@ gpt2_attention = Exercise(
         ),
         Mistake(
             ("(weights @ v).transpose(1, 2)", "(weights @ v)"),
-            "You join the heads by a reshape alone, which mixes up tokens. The head and time axes must be swapped "
+            "You join the heads by a reshape alone, which mixes up tokens. The head and token axes must be swapped "
             "back.",
         ),
         Mistake(

@@ -259,7 +259,7 @@ decode_step = Exercise(
     hints=[
         "First grow the cache by the newest token, then attend to all of it. With no cache, that token is all there "
         "is.",
-        "Which axis of (B, H, t, d) is time? And does the newest token have any future to hide?",
+        "Which axis of (B, H, t, d) counts the tokens? And does the newest token have any future to hide?",
     ],
     mistakes=[
         Mistake((ATTEND, scaled_by("1")), "Your scores are not scaled, so they are too large when they reach softmax."),
@@ -327,7 +327,9 @@ decode_step = Exercise(
             [("cache[0], k", "cache[1], k"), ("cache[1], v", "cache[0], v")],
             "You read the cache as (values, keys). The keys come first.",
         ),
-        Mistake(("dim=2", "dim=1", "dim=-1", "dim=0"), "You join the cache along the wrong axis. It grows along time."),
+        Mistake(
+            ("dim=2", "dim=1", "dim=-1", "dim=0"), "You join the cache along the wrong axis. It grows along the tokens."
+        ),
         Mistake((NEW_CACHE, ", (k, v)"), "Your new cache holds only the newest token, so the past is lost."),
         Mistake((NEW_CACHE, ", cache", ", cache or (k, v)"), "You return the old cache: it never grows."),
         Mistake(("if cache is not None:", "if False:"), "The cache is ignored: you neither attend to it nor keep it."),

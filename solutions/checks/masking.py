@@ -28,7 +28,7 @@ causal_average = Exercise(
     hints=[
         "A mean is a sum over a count. At position t, which tokens are added up, and how many are they?",
         "A loop over t is fine. So is a running sum, or a product with a triangular table of weights.",
-        "Time is the second axis from the end. The counts must line up with it, and not with the features.",
+        "The tokens are the second axis from the back. The counts must line up with it, and not with the features.",
     ],
     mistakes=[
         Mistake((" / counts[:, None]", ""), "These are running sums: you never divide by how many tokens were added."),
@@ -50,7 +50,7 @@ causal_average = Exercise(
         ),
         Mistake(
             (MEANS, "x.cumsum(-1) / torch.ones_like(x).cumsum(-1)", "x.cumsum(-1) / counts[:, None]"),
-            "You add up along the features, not along time.",
+            "You add up along the features, not along the tokens.",
         ),
         Mistake(
             (MEANS, *(f"x.cumsum({dim}) / torch.ones_like(x).cumsum({dim})" for dim in (0, 1))),
@@ -349,7 +349,7 @@ combine_masks = Exercise(
     shapes={"causal": "T, T", "padding": "B, 1, T", "result": "B, T, T"},
     hints=[
         "When may a query attend to a key: if either mask allows it, or only if both do?",
-        "Line the shapes up from the right. Broadcasting needs no help here, but Python's own words for logic do not "
+        "Line the shapes up from the back. Broadcasting needs no help here, but Python's own words for logic do not "
         "work on tensors.",
     ],
     mistakes=[

@@ -7,9 +7,9 @@ import torch
 from attngrade.authoring.common import INVERTED_MASK, KEYS_AS_ROWS, fill_mistakes, scale_mistakes, softmax_mistakes
 from attngrade.authoring.spec import MULTIHEAD, Case, Draw, Exercise, Mistake, case
 
-ONE_RESHAPE = "You make the heads by a reshape alone, which mixes up tokens. The head and time axes must be swapped."
+ONE_RESHAPE = "You make the heads by a reshape alone, which mixes up tokens. The head and token axes must be swapped."
 NO_SWAP_BACK = (
-    "You join the heads by a reshape alone, which mixes up tokens. The head and time axes must be swapped back."
+    "You join the heads by a reshape alone, which mixes up tokens. The head and token axes must be swapped back."
 )
 
 
@@ -32,7 +32,7 @@ split_heads = Exercise(
     cases=split_cases,
     shapes={"x": "B, T, C", "result": "B, H, T, C/H"},
     hints=[
-        "It takes two steps: cut the feature axis in two, then move one of the new axes.",
+        "It takes two steps: cut the feature axis into two axes, then move one of the new axes.",
         "A reshape keeps the numbers in order, so it can only cut an axis where it stands. Which comes first, head "
         "or feature?",
     ],
@@ -40,11 +40,12 @@ split_heads = Exercise(
         Mistake((SWAP, "x.reshape(B, num_heads, T, -1)"), ONE_RESHAPE),
         Mistake(
             (SWAP, "sliced"),
-            "Your heads are cut rightly, but the head axis still stands after time: it is never swapped.",
+            "Your heads are cut rightly, but the head axis still stands after the tokens: it is never swapped.",
         ),
         Mistake(
             (SWAP, "x.reshape(B, num_heads, T, -1).transpose(1, 2)"),
-            "Your reshape puts the heads before time, which mixes up tokens. It can only cut the features where they "
+            "Your reshape puts the heads before the tokens, which mixes up tokens. It can only cut the features "
+            "where they "
             "stand.",
         ),
         Mistake(
@@ -114,9 +115,11 @@ merge_heads = Exercise(
         ),
         Mistake(
             (MERGED, "x.flatten(2)", "x.transpose(1, 2).reshape(B, H, -1)"),
-            "You take axis 1 for time, but it counts the heads: x is (B, H, T, d).",
+            "You take axis 1 for the tokens, but it counts the heads: x is (B, H, T, d).",
         ),
-        Mistake((MERGED, "x.flatten(1, 2)"), "You join the heads along time. They are joined along the features."),
+        Mistake(
+            (MERGED, "x.flatten(1, 2)"), "You join the heads along the tokens. They are joined along the features."
+        ),
         Mistake((MERGED, "x.reshape(B, H * d, T).mT"), "You reshape first and swap afterwards, which mixes up tokens."),
     ],
 )
@@ -195,7 +198,7 @@ multi_head_attention = Exercise(
     hints=[
         "`forward` has four steps: project, split into heads, attend, then merge and project again. Note each shape.",
         "Queries always come from x. Keys and values come from the context, if there is one, and have its length.",
-        "Scores are (B, H, Tq, Tk). Line a (B, Tq, Tk) mask up with them from the right: which axis does its B meet?",
+        "Scores are (B, H, Tq, Tk). Line a (B, Tq, Tk) mask up with them from the back: which axis does its B meet?",
     ],
     mistakes=[
         *scale_mistakes(
@@ -220,7 +223,7 @@ multi_head_attention = Exercise(
                 ("split_heads(", "(lambda t, h: t.unflatten(-1, (h, -1)))("),
                 ("merge_heads(weights @ v)", "(weights @ v).flatten(2)"),
             ],
-            "The head axis is never moved ahead of time, so heads attend to one another in place of tokens.",
+            "The head axis is never moved ahead of the tokens, so heads attend to one another in place of tokens.",
         ),
         Mistake(("merge_heads(weights @ v)", "(weights @ v).reshape(x.shape)"), NO_SWAP_BACK),
         Mistake(

@@ -102,7 +102,8 @@ attention_scores = Exercise(
     hints=[
         "Entry [i, j] is the dot product of query i and key j. One matrix product makes the whole table.",
         "The feature axis, d, must be the one that is added away: last on the left, second to last on the right.",
-        "Swap only the last two axes of one input, so that batch axes stay in place. Negative axes count from the end.",
+        "Swap only the last two axes of one input, so that batch axes stay in place. Negative axes count from the "
+        "back.",
     ],
     mistakes=[
         Mistake((PRODUCT, "k @ q.mT"), KEYS_AS_ROWS),
@@ -113,7 +114,7 @@ attention_scores = Exercise(
         Mistake((PRODUCT, "q @ k.T", "q @ k.transpose(0, 1)"), ALL_AXES),
         Mistake(
             (PRODUCT, "q @ k.transpose(1, 2)", "q @ k.permute(0, 2, 1)"),
-            "Your transpose counts axes from the front, which fits exactly one batch dimension. Count from the end.",
+            "Your transpose counts axes from the front, which fits exactly one batch dimension. Count from the back.",
         ),
         Mistake((PRODUCT, "q @ k.reshape(*k.shape[:-2], k.shape[-1], -1)"), RESHAPED),
         Mistake((PRODUCT, "q * k", "q * k.mT"), ELEMENTWISE),

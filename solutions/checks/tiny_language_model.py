@@ -214,7 +214,7 @@ lm_logits = Exercise(
     cases=logits_cases,
     shapes={"token_ids": "B, T", "token_table": "V, C", "w_out": "V, C", "result": "B, T, V"},
     hints=[
-        "There are three stages: ids to vectors, the body, and vectors to one score for each word of the vocabulary.",
+        "There are three stages: ids to vectors, the body, and vectors to one score for each token of the vocabulary.",
         "Indexing a table with a tensor of ids looks up all their rows at once. Which rows of the position table do "
         "T tokens need?",
         "`w_out` has nn.Linear's layout, like the matrices of notebook 01.",
@@ -322,7 +322,9 @@ next_token_loss = Exercise(
             [(GUESSES, "logits"), (TARGETS, "token_ids.roll(-1, 1)")],
             "Your targets wrap round, so the last position is scored against the first token. Nothing follows it.",
         ),
-        Mistake([(GUESSES, "logits[:-1]"), (TARGETS, "token_ids[1:]")], "You shift along the batch, not along time."),
+        Mistake(
+            [(GUESSES, "logits[:-1]"), (TARGETS, "token_ids[1:]")], "You shift along the batch, not along the tokens."
+        ),
         Mistake(
             (GUESSES, "logits"), "You shift the targets but keep all T logits. The last position has nothing to guess."
         ),
@@ -352,7 +354,7 @@ next_token_loss = Exercise(
         ),
         Mistake(
             (LOSS, "F.cross_entropy(guesses, targets)"),
-            "`cross_entropy` takes axis 1 for the classes, and in (B, T, V) that is time.",
+            "`cross_entropy` takes axis 1 for the classes, and in (B, T, V) those are the positions.",
         ),
         Mistake(
             (FLAT, "guesses.reshape(len(guesses), -1, guesses.shape[1]).mT.flatten(0, 1)"),
@@ -368,12 +370,12 @@ next_token_loss = Exercise(
         ),
         Mistake(
             (LOSS, "F.nll_loss(guesses.log_softmax(1).flatten(0, 1), targets.flatten())"),
-            "Your softmax ran over time, not over the vocabulary.",
+            "Your softmax ran over the positions, not over the vocabulary.",
         ),
         Mistake((LOSS, f"{LOSS} * targets.numel()"), "You add the losses up. The task asks for their mean."),
         Mistake(
             (LOSS, f"{LOSS} * targets.shape[1]", f"{LOSS} * len(targets)"),
-            "You average over one of batch and time, but add up over the other.",
+            "You average over one of batch and positions, but add up over the other.",
         ),
         Mistake(
             (LOSS, f"{LOSS} * targets.numel() / token_ids.numel()"),
@@ -431,7 +433,7 @@ next_token_distribution = Exercise(
             "You read the wrong position. The guess for the next token is made at the last one.",
         ),
         Mistake((LAST, "logits[-1]"), "You take the last example of the batch, not the last position of each example."),
-        Mistake((LAST, "logits[..., -1]"), "You take the last word of the vocabulary, not the last position."),
+        Mistake((LAST, "logits[..., -1]"), "You take the last token of the vocabulary, not the last position."),
         Mistake((LAST, "logits.mean(1)"), "You average over the positions. Only the last one guesses the next token."),
         Mistake(
             [(LAST, "logits"), ("[:, -1:]", "[..., -1:]")],

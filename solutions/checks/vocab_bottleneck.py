@@ -177,7 +177,7 @@ projection_flops = Exercise(
         Mistake((" * d_model", ""), "You count the logits, but each is a sum of `d_model` terms."),
         Mistake(
             ("* vocab", "* d_model"),
-            "You project to `d_model` features. This matrix has a row for each word of the vocabulary.",
+            "You project to `d_model` features. This matrix has a row for each token of the vocabulary.",
         ),
         Mistake(("* length", "* length**2"), "You square the length, but here tokens do not meet one another."),
         Mistake(("* d_model", "* d_model**2"), "You square `d_model`, but this matrix is `vocab` × `d_model`."),
@@ -198,7 +198,7 @@ crossover_vocab = Exercise(
     any_number=True,
     hints=[
         "Set the projection's FLOPs equal to those of all the attention layers, and solve for the vocabulary.",
-        "The projection's cost is the vocabulary times the cost of one word. The batch is on both sides, and cancels.",
+        "The projection's cost is the vocabulary times the cost of one token. The batch is on both sides, and cancels.",
     ],
     mistakes=[
         Mistake(
@@ -238,7 +238,7 @@ crossover_vocab = Exercise(
             "You count the projection at one position only. It runs at every position.",
         ),
         Mistake(
-            (CROSSOVER, f"{CROSSOVER} * d_model"), "The projection's cost for each word lacks its factor `d_model`."
+            (CROSSOVER, f"{CROSSOVER} * d_model"), "The projection's cost for each token lacks its factor `d_model`."
         ),
         Mistake(
             (CROSSOVER, f"{CROSSOVER} * (length * d_model) ** 2", f"{CROSSOVER} * d_model**2"),
@@ -285,7 +285,7 @@ chunked_cross_entropy = Exercise(
     rules={
         "size": (
             "Your loss is right, but one tensor holds more than `chunk_size` rows of logits, so no memory is saved. "
-            "Cut the rows before you project, and never join the pieces."
+            "Project one chunk at a time, and never join the chunks' logits."
         )
     },
     hints=[

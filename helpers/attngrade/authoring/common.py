@@ -6,7 +6,9 @@ __all__ = ["ALL_AXES", "FROM_THE_FRONT", "INVERTED_MASK", "KEYS_AS_ROWS", "NO_TR
 __all__ += ["fill_mistakes", "formula_cases", "scale_mistakes", "softmax_mistakes"]
 
 ALL_AXES = "You swap the wrong axes once there is a batch: `.T` reverses them all, and 0 and 1 count from the front."
-FROM_THE_FRONT = "You count an axis from the front, which fits only one number of batch dimensions. Count from the end."
+FROM_THE_FRONT = (
+    "You count an axis from the front, which fits only one number of batch dimensions. Count from the back."
+)
 INVERTED_MASK = "You read the mask backwards: you hide the keys where it is True, but True means 'may attend'."
 KEYS_AS_ROWS = "Queries and keys have changed places: your scores have a row for each key, not one for each query."
 NO_TRANSPOSE = "The keys are not transposed, so your product does not pair a query's features with a key's features."

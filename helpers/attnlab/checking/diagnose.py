@@ -35,7 +35,8 @@ def diagnose(key: Key, cases: list[Seen], faults: list[Fault | None]) -> tuple[s
     if known and sure and fault.kind != "banned":
         return known, True
     if fault.kind == "rule":
-        return key.rules[fault.about], True
+        by_count = fault.about == "size" and "chunk" in cases[rung]["operations"]
+        return key.rules[fault.about] + " (`chunk` takes the number of pieces, not their size.)" * by_count, True
     if fault.kind in SAYS:
         return SAYS[fault.kind].format(about=fault.about), True
     if known and fit == "likely":

@@ -84,13 +84,13 @@ EXPLANATIONS = {
     ),
     r"shape of the mask": "Indexing with a mask does not broadcast: it needs the very shape of the tensor.",
     r"must match the (size|existing size)|broadcast": (
-        "Two shapes do not broadcast. They line up from the right: was an axis dropped, or added in the wrong place?"
+        "Two shapes do not broadcast. They line up from the back: was an axis dropped, or added in the wrong place?"
     ),
     r"Sizes of tensors must match|stack expects|same number of dimensions|zero-dimensional tensor": (
         "Your code joins tensors whose shapes do not fit along that axis."
     ),
     r"Dimension out of range|too many indices|tuple index out of range|permute\(|has no dimensions": (
-        "Your code asks for an axis that this tensor does not have. Axes counted from the end fit any batch shape."
+        "Your code asks for an axis that this tensor does not have. Axes counted from the back fit any batch shape."
     ),
     r"k out of range|out of bounds|out of range": "Your code asks for an index, or for more items, than there are.",
     r"inplace operation|in-place|single memory location|out=": (
