@@ -16,7 +16,7 @@ ONE = "01_queries_keys_values"
 
 
 def exported(room):
-    room.run("export", ONE)
+    room.run("export", "01")
     with (room.root / "grades.csv").open(encoding="utf-8") as file:
         return {row["student"]: row for row in csv.DictReader(file)}
 
@@ -83,6 +83,21 @@ def test_every_file_is_placed_or_listed_with_its_reason(room):
     assert room.submitted() == {("ash_11", "01"): room.notebook()}
 
 
+@pytest.mark.parametrize("path", ["ash_11_50{}_{}", "Ash_7_assignsubmission_file_{1}", "ash/work/{1}"])
+def test_the_files_that_a_notebook_needs_come_with_it(room, path):
+    notebook = room.notebook().replace(b"import math", b"open('table.csv'); open('timestamp.txt')")
+    files = {"a.ipynb": notebook, "mine.py": b"1", "table.csv": b"2", "timestamp.txt": b"3", "notes.pdf": b"4"}
+    for day, mine in enumerate([b"first", b"second"], start=1):
+        files["mine.py"] = mine
+        named = {path.format(index, name): files[name] for index, name in enumerate(files)}
+        named = {name.replace("501_mine", f"51{day}_mine-{day}"): content for name, content in named.items()}
+        assert "3 placed, 0 collected before, 2 left out" in room.collect(named, day)
+        (folder,) = room.root.glob("submitted/*/*")
+        assert [(folder / name).read_bytes() for name in ("mine.py", "table.csv")] == [mine, b"2"]
+        assert read_timestamp(folder).year == 2000
+    assert "0 placed, 3 collected before" in room.collect(named, day)
+
+
 def test_a_zipped_folder_of_notebooks_gives_only_those_worked_on(room):
     own = {f"nb/{number}.ipynb": room.notebook(number, note="mine" * (number == "03")) for number in ("00", "01", "03")}
     room.collect({"ash_11_501_all.zip": room.zip(own).read_bytes()})
@@ -96,7 +111,7 @@ def test_damaged_or_absent_work_has_no_score_and_says_why(room):
     assert [(row["status"], row["score"]) for row in rows.values()] == [
         ("needs_review", ""),  # not graded yet
         ("unreadable", ""),
-        ("missing", ""),
+        ("unreadable", ""),
         ("unreadable", ""),
     ]
     assert "essay.pdf" in rows["fir_13"]["notes"]

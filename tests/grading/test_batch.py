@@ -194,7 +194,8 @@ def test_a_spoilt_course_gets_a_message(course, spoil, words):
 
 
 def test_an_unknown_assignment_an_empty_class_and_a_second_run_get_a_message(course):
-    assert f"This course has: {ASSIGNMENT}" in course.grade(assignment="01", expect=2)
+    assert f"This course has: {ASSIGNMENT}" in course.grade(assignment="02", expect=2)
+    assert f"{ASSIGNMENT}: 0 new" in course.grade(assignment="01")
     assert "Nothing has been submitted" in course.grade()
     with only_one_at_a_time(course.path / "source" / ASSIGNMENT):
         assert "Another" in course.grade(expect=2)

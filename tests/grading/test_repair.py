@@ -28,6 +28,7 @@ LONG_MIX = "def mix_values(weights, v):\n    a = weights\n    b = (a\n         @
 HELPER = "def helper(a, b):\n    return a @ b"
 BAD_HELPER = "def helper(a, b):\n    return a"
 USES_HELPER = MIX.format("helper(weights, v)")
+USES_CLASS = "class C:\n    def f(a, b): ...\n" + MIX.format("C.f(weights, v)")
 WEIGHTS_LOST = ["attention_weights", LAST]
 
 
@@ -73,6 +74,17 @@ FINE = {
         FILE: nb.set(mix_values=f"from mine import helper\n{USES_HELPER}"),
         "mine.py": HELPER,
     },
+    "helper_on_another_path": lambda nb: {
+        FILE: nb.set(mix_values="import sys\nsys.path.append('lib')\nfrom mine import mix_values"),
+        "lib/mine.py": MIX.format("weights @ v"),
+    },
+    "method_added_by_setattr": lambda nb: nb.set(mix_values=USES_CLASS).add("setattr(C, 'f', lambda a, b: a @ b)"),
+    "method_added_by_a_decorator": lambda nb: nb.set(mix_values=USES_CLASS).add(
+        "def add_to(kind):\n    return lambda f: setattr(kind, 'f', f)\n@add_to(C)\n" + HELPER
+    ),
+    "method_added_by_a_call": lambda nb: nb.set(mix_values=USES_CLASS).add(
+        "def mend(kind):\n    kind.f = torch.matmul\nmend(kind=C)"
+    ),
     "helper_named_like_a_demo_variable": lambda nb: nb.set(mix_values=MIX.format("keys(weights, v)")).add(
         "keys = torch.matmul", "setup"
     ),
@@ -217,6 +229,13 @@ AMBIGUOUS = {
     "another_assignment": (lambda nb: nb.only("def causal_mask(n): ..."), "none of the exercises", False),
 }
 
+LACKING = {
+    "lacks_a_helper": lambda nb: nb.set(self_attention="import mine.work\n" + last_answer("mine")),
+    "lacks_an_inner_import": lambda nb: nb.set(self_attention=last_answer("from mine import helper")),
+    "lacks_a_star": lambda nb: nb.set(self_attention="from mine import *"),
+    "lacks_the_answer": lambda nb: nb.set(self_attention=f"from mine import {LAST}"),
+}
+
 OTHERS = {
     "all_in_one_cell": lambda nb: nb.only("\n\n".join(RIGHT.values())).strip(),
     "html_in_essay": lambda nb: nb.set(written="<script>alert(1)</script>").add(
@@ -229,7 +248,7 @@ OTHERS = {
 def graded(empty_course, tmp_path_factory):
     course = Course(empty_course, tmp_path_factory.mktemp("mess"), "c.Run.seconds = 1.5")
     tables = REPAIRED | MARKED_DOWN | UNREADABLE | AMBIGUOUS
-    for student, make in (FINE | OTHERS | {name: row[0] for name, row in tables.items()}).items():
+    for student, make in (FINE | LACKING | OTHERS | {name: row[0] for name, row in tables.items()}).items():
         course.submit(student, make(Notebook(course)))
     course.before = {path: path.stat().st_mtime_ns for path in (course.path / "submitted").rglob("*")}
     course.summary = course.grade()
@@ -272,6 +291,13 @@ def test_what_is_ambiguous_needs_review(graded, student):
     result, (_, words, has_score) = graded.by_student[student], AMBIGUOUS[student]
     assert (result.status, result.score) == ("needs_review", result.max_score - 2 if has_score else None)
     assert words in result.reasons[0] and student in graded.summary
+
+
+@pytest.mark.parametrize("student", LACKING)
+def test_an_answer_that_lacks_a_module_needs_review(graded, student):
+    result = graded.by_student[student]
+    assert (result.status, lost(result)) == ("needs_review", [LAST])
+    assert "`mine`" in result.reasons[0] and "`mine`" in result.exercises[LAST].says
 
 
 def test_answers_alone_in_a_new_notebook_are_graded(graded):

@@ -137,6 +137,7 @@ class Filing:
         for notebook in work.notebooks:
             state = "it is unchanged since it was handed out" if notebook.is_blank else notebook.damage
             listing.append((notebook.entry.path, f"{where} ({state})" if state else where))
+        listing += ((entry.path, f"{where} (as {path}, for the notebook)") for path, entry in work.extras.items())
 
     def _prepared(self, version: versions.Version, previous: datetime | None) -> Path:
         draft, seen = self.changes.draft(), Counter[str]()
@@ -146,6 +147,8 @@ class Filing:
             name = notebook.released.name
             seen[name] += 1
             notebook.copy.rename(draft / (f"{name}.ipynb" if seen[name] == 1 else f"{name} ({seen[name]}).ipynb"))
+        for path, entry in self.work.extras.items():
+            entry.copy_to(draft / path)
         time = versions.timestamp(version.late, self.due, previous)
         (draft / "timestamp.txt").write_text(f"{time:%Y-%m-%d %H:%M:%S.%f} UTC")
         (draft / "submission_secret.txt").write_text(secrets.token_hex(32))  # release_feedback needs this too

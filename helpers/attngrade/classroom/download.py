@@ -1,6 +1,6 @@
 """List the files of a download, zip or folder, and refuse one that is unsafe.
 
-Nothing is ever written under a name taken from the download.
+Nothing is unpacked under the names that the download gives.
 """
 
 import os
@@ -20,8 +20,8 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from attngrade.classroom.names import printable
 from attngrade.errors import CourseError
+from attngrade.terminal import printable
 
 MAX_BYTES = 5_000_000_000
 MAX_ENTRIES = 50_000
@@ -73,6 +73,11 @@ class Entry:
                 yield file
         except ZIP_FAULTS as error:
             raise Refused(f"{printable(self.path)} is damaged, or is not the size that its zip claims") from error
+
+    def copy_to(self, path: Path) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with self.open() as file, path.open("wb") as target:
+            shutil.copyfileobj(file, target)
 
 
 @dataclass

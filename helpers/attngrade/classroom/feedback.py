@@ -21,6 +21,7 @@ def feedback_zip(root: Path, assignment: str) -> tuple[bytes, list[str]]:
     marked = [result for result in standings.results if result.score is not None]
     if not marked:
         raise CourseError(f"Nobody has marks for {assignment}. Collect it, and run `attngrade grade {assignment}`.")
+    assignment = marked[0].assignment  # in full, if only its number was given
     print(f"Writing feedback for {len(marked)} of {len(standings.results)} students...", flush=True)
     course.assignment_id = glob.escape(assignment)
     try:

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from attngrade.classroom.names import printable
 from attngrade.errors import CourseError
+from attngrade.terminal import printable
 
 FORMAT = 1
 

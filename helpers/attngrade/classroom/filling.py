@@ -10,6 +10,7 @@ from attngrade.classroom.standings import Standings
 from attngrade.classroom.table import number
 from attngrade.errors import CourseError
 from attngrade.grading.results import Result
+from attngrade.terminal import printable
 
 
 @dataclass
@@ -41,7 +42,7 @@ def fill_sheet(sheet: Sheet, standings: Standings, chosen: str | None = None, sc
     for column, name in columns.items():
         _fill_column(sheet, column, handed_in[name], standings, scale, filled)
     if not filled.cells:
-        raise CourseError(" ".join([f"No mark could be put into {sheet.path.name}.", *filled.notes]))
+        raise CourseError("\n".join(map(printable, [f"No mark could be put into {sheet.path.name}.", *filled.notes])))
     return filled
 
 

@@ -1,4 +1,4 @@
-"""People's names, in any script: how to compare them, print them and make folders of them."""
+"""People's names, in any script: how to compare them and make folders of them."""
 
 import re
 import unicodedata
@@ -23,11 +23,6 @@ def safe_name(text: str) -> str:
     kept = "".join(char if _is_word(char) or char in "-.@_" else " " for char in unicodedata.normalize("NFC", text))
     name = "_".join(kept.split()).encode()[:MAX_NAME_BYTES].decode(errors="ignore").lstrip("-.@").rstrip(".")
     return f"_{name}" if WINDOWS_DEVICE.fullmatch(name) else name or "unnamed"
-
-
-def printable(text: str) -> str:
-    """One line, with nothing in it that a terminal would obey."""
-    return "".join(ascii(char)[1:-1] if unicodedata.category(char) in ("Cc", "Cs") else char for char in text)
 
 
 def _is_word(char: str) -> bool:

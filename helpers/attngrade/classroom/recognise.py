@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,6 +36,7 @@ class Notebook:
     released: Released | None
     damage: str = ""
     is_blank: bool = False  # just as it was handed out
+    code: str = ""
 
 
 class Recogniser:
@@ -57,12 +57,9 @@ class Recogniser:
         """None if the file is no notebook, and was not meant to be one."""
         is_called_one = entry.parts[-1].lower().endswith(".ipynb")
         with entry.open() as file:
-            start = file.read(1024)
-            if not is_called_one and not start.lstrip(b"\xef\xbb\xbf\xfe\xff\0 \t\r\n").startswith(b"{"):
+            if not is_called_one and not file.read(1024).lstrip(b"\xef\xbb\xbf\xfe\xff\0 \t\r\n").startswith(b"{"):
                 return None
-            with copy.open("wb") as target:
-                target.write(start)
-                shutil.copyfileobj(file, target)
+        entry.copy_to(copy)
         try:
             submission = read_notebook(copy, self.file_mb)
         except NotGradable as error:
@@ -75,7 +72,8 @@ class Recogniser:
         signs.update(name for cell in cells for name in DEFINITION.findall(cell))
         released = self._best(signs)
         is_blank = released is not None and cells <= released.cells
-        return Notebook(entry, copy, digest(copy), released, is_blank=is_blank)
+        code = "\n".join(cell.source for cell in submission.cells if cell.kind == "code")
+        return Notebook(entry, copy, digest(copy), released, is_blank=is_blank, code=code)
 
     def _best(self, signs: set[str]) -> Released | None:
         fitting = [each for each in self.released if each.signs & signs]

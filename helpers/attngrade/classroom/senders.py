@@ -10,10 +10,10 @@ from attngrade.classroom.download import Entry
 # The shortest name that fits is the right one: a file's own name may start with numbers, as all of ours do.
 CANVAS = re.compile(
     r"(?P<name>.*?)(?P<late>_(?i:late)|^LATE)?_(?P<number>[1-9]\d*)_"
-    r"(?:(?P<attachment>[1-9]\d*)_.+|(?:text|link)\.html)",
+    r"(?:(?P<attachment>[1-9]\d*)_(?P<file>.+)|(?:text|link)\.html)",
     re.DOTALL,
 )
-MOODLE = re.compile(r"(?P<name>.*?)_(?P<number>\d+)_assignsubmission_[a-z]+(?:[_ ].*)?", re.DOTALL)
+MOODLE = re.compile(r"(?P<name>.*?)_(?P<number>\d+)_assignsubmission_[a-z]+(?:[_ ](?P<file>.*))?", re.DOTALL)
 WORK_FOLDERS = {"notebooks", "my-notebooks"}
 
 Parts = tuple[str, ...]
@@ -61,6 +61,12 @@ def read_labels(
                 name = re.sub(r"(?i)\.zip$", "", entry.parts[depth])
                 labels[entry] = Label(Sender("folder", name, batch=entry.parts[:depth]))
     return labels
+
+
+def uploaded_name(name: str) -> str:
+    """What the student called a file that Canvas or Moodle has renamed."""
+    match = MOODLE.fullmatch(name) or CANVAS.fullmatch(name)
+    return (match and match["file"]) or name
 
 
 def _system_label(parts: Parts, canvas_folders: Collection[Parts]) -> Label | None:

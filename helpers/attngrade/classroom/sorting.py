@@ -1,14 +1,17 @@
 """Sort a download into each sender's work for each assignment, with a reason for whatever is left out."""
 
+import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from attngrade.classroom.download import Entry
+from attngrade.classroom.extras import extras_for
 from attngrade.classroom.recognise import Notebook, Recogniser
 from attngrade.classroom.senders import Label, Parts, Sender, read_labels
 from attngrade.classroom.versions import Version
+from attngrade.grading.files import MAX_DATA_BYTES
 
 UNKNOWN_SENDER = "its path does not say whose it is (collect it on its own, with --student)"
 
@@ -20,6 +23,7 @@ class Work:
     sender: Sender
     assignment: str
     notebooks: list[Notebook]
+    extras: dict[str, Entry]  # by path from the notebook
     version: Version
 
 
@@ -47,6 +51,10 @@ def sort_download(
             by_sender[labels[entry].sender].append(notebook)
 
     result = Sorted(labels, _expected(by_sender))
+    others = defaultdict(list)
+    for entry in sorted(labels.keys() - notebooks.keys(), key=lambda each: (_age(each, labels), each.parts)):
+        if not entry.fault:
+            others[labels[entry].sender].append(entry)
     for entry in entries:
         if entry not in notebooks:
             result.left_out[entry] = _why_no_notebook(entry)
@@ -58,7 +66,7 @@ def sort_download(
             if notebook.damage and not notebook.released and len(likely) == 1:
                 notebook.released = likely[0]
         by_assignment: dict[str, list[Notebook]] = defaultdict(list)
-        for notebook in sorted(own, key=lambda each: _age(each, labels), reverse=True):
+        for notebook in sorted(own, key=lambda each: _age(each.entry, labels), reverse=True):
             reason = _why_passed_over(notebook, own)
             if reason or notebook.released is None:
                 result.left_out[notebook.entry] = reason
@@ -69,7 +77,11 @@ def sort_download(
             else:
                 kept.append(notebook)
         for assignment, kept in by_assignment.items():
-            result.work += (Work(sender, assignment, part, _version(part, labels)) for part in _uploads(kept, labels))
+            for part in _uploads(kept, labels):
+                extras = extras_for(part[0], others[sender], len(sender.batch))
+                result.work.append(Work(sender, assignment, part, extras, _version(part, extras, labels)))
+                for entry in extras.values():
+                    result.left_out.pop(entry, None)
     result.work.sort(key=lambda work: work.version.order or 0)
     return result
 
@@ -106,8 +118,8 @@ def _why_passed_over(notebook: Notebook, own: list[Notebook]) -> str:
     return "unchanged since it was handed out" if notebook.is_blank and (is_outdone or is_whole_folder) else ""
 
 
-def _age(notebook: Notebook, labels: dict[Entry, Label]) -> float:
-    return labels[notebook.entry].attachment or notebook.entry.modified or 0
+def _age(entry: Entry, labels: dict[Entry, Label]) -> float:
+    return labels[entry].attachment or entry.modified or 0
 
 
 def _uploads(notebooks: list[Notebook], labels: dict[Entry, Label]) -> Iterator[list[Notebook]]:
@@ -119,9 +131,14 @@ def _uploads(notebooks: list[Notebook], labels: dict[Entry, Label]) -> Iterator[
         yield [each for each in notebooks if labels[each.entry].attachment == attachment]
 
 
-def _version(notebooks: list[Notebook], labels: dict[Entry, Label]) -> Version:
+def _version(notebooks: list[Notebook], extras: dict[str, Entry], labels: dict[Entry, Label]) -> Version:
     newest = notebooks[0].entry
-    label, digests = labels[newest], sorted(each.digest for each in notebooks)
+    label, digests = labels[newest], sorted([*(each.digest for each in notebooks), *map(_digest, extras.values())])
     if label.attachment:
         return Version(digests, label.late, "canvas", label.attachment)
     return Version(digests, label.late, newest.clock, newest.modified)
+
+
+def _digest(entry: Entry) -> str:
+    with entry.open() as file:
+        return hashlib.sha256(file.read(MAX_DATA_BYTES)).hexdigest()  # grading takes no larger file

@@ -56,6 +56,7 @@ def read_standings(root: Path, assignment: str | None = None) -> Standings:
         if result.status != "missing":
             continue
         if instead := student.instead.get(result.assignment):
+            result.status = "unreadable"
             result.reasons = [f"No notebook of this course was handed in, only {instead}."]
         elif not student.canvas_id and (others := namesakes[result.assignment, squashed(student.name)]):
             result.reasons = [f"Nothing was submitted under this id. It may be under {' or '.join(others)}."]

@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from attngrade.classroom.names import printable
 from attngrade.course.folder import find_course
+from attngrade.terminal import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -14,20 +14,21 @@ from sqlalchemy.exc import DatabaseError
 from tqdm import tqdm
 from traitlets import TraitError
 
+from attngrade.classroom.standings import read_standings
 from attngrade.course.folder import find_course
 from attngrade.errors import CourseError
 from attngrade.grading.batch import open_batch
 from attngrade.grading.course import find_assignment, is_stock, open_course, open_gradebook
-from attngrade.grading.reading import printable
-from attngrade.grading.results import Result, class_results
+from attngrade.grading.results import Result
 from attngrade.grading.template import source_differs
+from attngrade.terminal import printable
 
 STATUSES = ("graded", "repaired", "needs_review", "unreadable", "missing")
 MAX_NAMED = 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("assignment", metavar="ASSIGNMENT", help="such as 03_scaling")
+    parser.add_argument("assignment", metavar="ASSIGNMENT", help="such as 03_scaling, or 03")
     parser.add_argument("--jobs", metavar="N", type=positive, help="submissions at a time (default: one for each core)")
     parser.add_argument("--force", action="store_true", help="regrade what has not changed too; manual marks stay")
 
@@ -46,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
             errors = grade_with_nbgrader(course, assignment, args.force)
         else:
             errors = grade(course, assignment, args.jobs or cores(), args.force)
-        print(summary(class_results(root, assignment), errors))
+        print(summary(read_standings(root, assignment).results, errors))
     except TraitError as error:
         raise CourseError(f"A setting in nbgrader_config.py is wrong: {error}") from error
     except DatabaseError as error:
@@ -63,6 +64,7 @@ def grade(course: CourseDirectory, assignment: str, jobs: int, force: bool) -> d
     started, errors, warning = time.monotonic(), {}, ""
     tqdm.monitor_interval = 0  # its thread must not be running when the workers are forked
     with open_batch(course, assignment, force) as batch:
+        assignment = batch.assignment
         if any(source_differs(course, template) for template in batch.templates):
             generate = f"nbgrader generate_assignment {assignment} --force"
             print(f"Your edits to questions or points do not count until you run `{generate}`.")

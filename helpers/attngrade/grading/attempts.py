@@ -31,7 +31,7 @@ class Attempt:
         ]
 
     def errors(self) -> list[str]:
-        """The same, and the kinds of error in the statements before the check."""
+        """The same, and the errors in the statements before the check."""
         earlier = self.reply.get("errors")
         return self.messages() + (list(map(text_of, earlier)) if isinstance(earlier, list) else [])
 

@@ -112,7 +112,7 @@ def remove(path: Path) -> None:
 def open_batch(course: CourseDirectory, assignment: str, force: bool) -> Iterator[Batch]:
     with open_gradebook(course) as gradebook:
         book = MarkBook(gradebook, course, assignment)
-        with only_one_at_a_time(folder(course, "source", assignment)):
+        with only_one_at_a_time(folder(course, "source", book.name)):
             yield Batch(book, force)
 
 

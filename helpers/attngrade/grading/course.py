@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from jupyter_core.paths import jupyter_config_path
-from nbgrader.api import Gradebook, MissingEntry
+from nbgrader.api import Gradebook
 from nbgrader.coursedir import CourseDirectory
 from traitlets.config import Config, PyFileConfigLoader
 
@@ -36,11 +36,17 @@ def open_gradebook(course: CourseDirectory) -> Gradebook:
 
 
 def find_assignment(gradebook: Gradebook, name: str) -> Any:
-    try:
-        return gradebook.find_assignment(name)
-    except MissingEntry:
-        known = ", ".join(sorted(each.name for each in gradebook.assignments))
-        raise CourseError(f"There is no assignment {name!r}. This course has: {known}.") from None
+    """By its name, or by its number if no other has the same."""
+    known = {each.name: each for each in gradebook.assignments}
+    fitting = [name] if name in known else [each for each in known if each.split("_")[0] == name]
+    if len(fitting) != 1:
+        raise CourseError(f"There is no assignment {name!r}. This course has: {', '.join(sorted(known))}.")
+    return known[fitting[0]]
+
+
+def points_of(notebook: Any) -> dict[str, float]:
+    """What the gradebook says that each cell is worth."""
+    return {cell.name: cell.max_score for cell in notebook.grade_cells + notebook.task_cells}
 
 
 def is_stock(course: CourseDirectory) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from attngrade.errors import CourseError
 from attngrade.grading.attempts import Attempt, Runner
-from attngrade.grading.needs import Step, merged
+from attngrade.grading.needs import Program, Step, merged
 from attngrade.grading.python import Claim, cell_claim, syntax_error
 from attngrade.grading.reading import dig
 from attngrade.grading.record import Record
@@ -33,6 +33,14 @@ def _load_key(path: Path, modified: int) -> tuple[Key, bytes]:
     return key, codec.dumps(key.task)
 
 
+def absent_module(attempt: Attempt, program: Program, answer: str) -> str:
+    """A module that the answer could not import. Its name must stand in the code: an error may quote a hidden input."""
+    lacked = re.findall(r"ModuleNotFoundError: No module named '(\w+)", " ".join(attempt.errors()))
+    code = "\n".join(step.statement.code for step in program.needed([answer], program.end)) if lacked else ""
+    imports = " ".join(re.findall(r"^ *(?:import|from) .*", code, re.MULTILINE))
+    return next((name for name in lacked if name in re.findall(r"\w+", imports)), "")
+
+
 class Checker:
     """Checks one student's exercises in order. Its verdicts may be shown: they hold nothing of a hidden case."""
 
@@ -42,6 +50,7 @@ class Checker:
 
     def check(self, key_path: Path, answer_cell: int, check_cell: int) -> Verdict:
         self.key, self.task = load_key(key_path)
+        self.latest = Attempt()
         name, program = self.key.name, self.program
         claim, definition = program.best_claim(name), program.definition(name)
         cell = definition.cell if definition and claim > Claim.STUB else answer_cell
@@ -60,6 +69,10 @@ class Checker:
             own = [step for step in program.steps if step.cell == cell]
             verdict = self.tried(merged(program.needed([], 0), own))[1]
 
+        if verdict.status == "failed" and (module := absent_module(self.latest, program, name)):
+            lack = f"imports `{module}`, which was not handed in and is not installed for grading."
+            verdict = Verdict(name, "failed", f"Your answer {lack}", named=True)
+            self.record.review.append(f"The answer {name} {lack}")
         if mistyped and verdict.status != "passed":
             verdict = Verdict(name, "failed", "Your answer's cell has a syntax error.", mistyped, named=True)
         elif mistyped:
@@ -91,7 +104,7 @@ class Checker:
 
     def tried(self, steps: list[Step]) -> tuple[Attempt, Verdict]:
         name = self.key.name
-        attempt = self.runner.attempt(steps, name, self.task)
+        attempt = self.latest = self.runner.attempt(steps, name, self.task)
         observed = attempt.reply.get("observed")
         verdict = self.undefined() if observed is None else judge(self.key, observed, self.verdicts)
         if verdict.status != "passed" and (why := self.runner.limit_met(attempt)):

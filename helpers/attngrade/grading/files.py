@@ -12,6 +12,7 @@ from attngrade.errors import CourseError
 from attngrade.grading.config import MB
 
 CLUTTER = {"__MACOSX", "__pycache__", "feedback"}
+BOOKKEEPING = {"timestamp.txt", "submission_secret.txt"}  # nbgrader's own, in each submitted folder
 MAX_DEPTH = 8
 MAX_DATA_BYTES = 100 * MB
 MAX_DATA_FILES = 500
@@ -77,10 +78,9 @@ def data_files(folder: Path, ignored: list[str]) -> dict[Path, Path]:
     """What lies beside a student's notebooks, by relative path, nearest and smallest first, as much as fits."""
     plain = [path for path in entries(folder) if is_plain_file(path) and is_data(path.relative_to(folder), ignored)]
     plain = [path for path in plain if os.access(path, os.R_OK)]
+    plain.sort(key=lambda path: (len(path.parts), path.stat().st_size))
     files, room = {}, MAX_DATA_BYTES
-    for path in sorted(plain, key=lambda path: (len(path.relative_to(folder).parts), path.stat().st_size))[
-        :MAX_DATA_FILES
-    ]:
+    for path in plain[:MAX_DATA_FILES]:
         room -= path.stat().st_size
         if room >= 0:
             files[path.relative_to(folder)] = path

@@ -9,8 +9,9 @@ from nbgrader.utils import parse_utc
 from attngrade.grading import files
 from attngrade.grading.config import FILE_MB
 from attngrade.grading.python import Claim, cell_claim
-from attngrade.grading.reading import NotGradable, Submission, printable, read_notebook
+from attngrade.grading.reading import NotGradable, Submission, read_notebook
 from attngrade.grading.template import Template
+from attngrade.terminal import printable
 
 MAX_NOTEBOOKS = 20
 

@@ -39,6 +39,7 @@ class Program:
         self.modules = {name for step in self.steps if is_import(step) for name in step.statement.binds}
         found = [step.statement for step in self.steps]
         self.effects = {each.node.name: each.effects for each in found if isinstance(each.node, Definition)}
+        self.alterers = {name for each in found if each.alters_arguments for name in each.binds}
         self.setters: dict[str, list[Step]] = defaultdict(list)
         for step in self.steps:
             for name in step.statement.binds | self._changed_by(step):
@@ -50,7 +51,8 @@ class Program:
     def _changed_by(self, step: Step) -> set[str]:
         """`torch.allclose = ...` and `plt.show()` change nothing that an answer should rely on."""
         called = () if is_definition(step) else step.statement.uses & self.effects.keys()
-        return set(step.statement.changes).union(*(self.effects[name] for name in called)) - self.modules
+        given = {name for function, name in step.statement.hands_over if function in self.alterers}
+        return given.union(step.statement.changes, *(self.effects[name] for name in called)) - self.modules
 
     def _claims(self, name: str) -> dict[Step, Claim]:
         binders = [step for step in self.setters[name] if name in step.statement.binds and step.role in STUDENTS]

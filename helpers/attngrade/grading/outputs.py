@@ -5,8 +5,9 @@ from typing import Any
 
 from nbformat import NotebookNode, from_dict
 
-from attngrade.grading.reading import printable, text_of
+from attngrade.grading.reading import text_of
 from attngrade.grading.record import Record
+from attngrade.terminal import printable
 
 NOTE_ID = "attngrade-note"
 

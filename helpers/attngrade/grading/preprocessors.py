@@ -27,7 +27,6 @@ from attngrade.grading.sandbox.launch import launcher
 from attngrade.grading.template import Template, load_template
 
 Resources = dict[str, Any]
-BOOKKEEPING = {"timestamp.txt", "submission_secret.txt"}
 
 
 class Reader(NotebookExporter):
@@ -111,7 +110,7 @@ class Run(Step):
         if record is None:
             raise CourseError("Run needs Repair: put attngrade.grading.Repair in c.Autograde.sanitize_preprocessors.")
         limits = Limits(self.seconds, self.memory_mb, self.output_chars, self.confine, *self.paths)
-        data = {path: file for path, file in self.data_files(resources).items() if str(path) not in BOOKKEEPING}
+        data = {path: file for path, file in self.data_files(resources).items() if str(path) not in files.BOOKKEEPING}
         session = Session(limits, data)
         try:
             mark(notebook, template, record, session)

@@ -32,6 +32,8 @@ class Statement:
     uses: frozenset[str]
     changes: frozenset[str]  # `table` in `table[0] = 1`, `table.size = 1` and `table.append(1)`
     effects: frozenset[str]  # what the functions that it defines would bind or change, if they were called
+    hands_over: frozenset[tuple[str, str]]  # `patch` and `Model` in `patch(Model)` and `@patch(Model)`
+    alters_arguments: bool  # whether it defines a function that changes what it is given
     defers: bool  # whether it defines any function
     node: ast.stmt
 
@@ -117,7 +119,18 @@ def describe(node: ast.stmt) -> Statement | None:
         inner.target.id for inner in inside if isinstance(inner, ast.AugAssign) and isinstance(inner.target, ast.Name)
     } & binds
     defers = any(isinstance(inner, Definition | ast.Lambda) for inner in inside)
-    return Statement(code, frozenset(binds), frozenset(uses), changes, frozenset(effects), defers, node)
+    parameters = {inner.arg for inner in inside if isinstance(inner, ast.arg)} - {"self"}
+    alters = not parameters.isdisjoint(map(changed_name, inside))
+    given = frozenset(handed_over(node))
+    return Statement(code, frozenset(binds), frozenset(uses), changes, frozenset(effects), given, alters, defers, node)
+
+
+def handed_over(node: ast.stmt) -> Iterator[tuple[str, str]]:
+    for root in [node, *getattr(node, "decorator_list", ())]:
+        for call in outer_nodes(root):
+            if isinstance(call, ast.Call) and isinstance(call.func, ast.Name):
+                arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
+                yield from ((call.func.id, each.id) for each in arguments if isinstance(each, ast.Name))
 
 
 def outer_nodes(node: ast.AST) -> Iterator[ast.AST]:
@@ -135,6 +148,8 @@ def changed_name(node: ast.AST) -> str:
             target: ast.expr = node
         case ast.Expr(ast.Call(ast.Attribute() as method)):
             target = method
+        case ast.Call(ast.Name("setattr"), [first, *_]):
+            target = first
         case _:
             return ""
     while isinstance(target, ast.Attribute | ast.Subscript):

@@ -8,6 +8,7 @@ from typing import Any
 
 from attngrade.grading.config import FILE_MB, MB
 from attngrade.grading.files import is_plain_file
+from attngrade.terminal import printable
 
 MAX_CELLS = 2_000
 MAX_CODE_CHARS = 1_000_000  # parsing takes a few hundred bytes for each character
@@ -127,8 +128,3 @@ def text_of(value: Any) -> str:
     if isinstance(value, list):
         value = "".join(line for line in value if isinstance(line, str))
     return value.encode(errors="replace").decode() if isinstance(value, str) else ""
-
-
-def printable(name: str) -> str:
-    """A student's file name, fit for a terminal."""
-    return "".join(letter if letter.isprintable() else "?" for letter in name)

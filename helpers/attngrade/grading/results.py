@@ -17,6 +17,7 @@ from attngrade.grading.course import (
     is_stock,
     open_course,
     open_gradebook,
+    points_of,
     students_who_submitted,
 )
 from attngrade.grading.finding import find_submission, read_timestamp
@@ -122,7 +123,7 @@ def current_record(course: CourseDirectory, student: str, notebook: Any, marks: 
     assignment = notebook.assignment.name
     submitted = folder(course, "submitted", assignment, student)
     graded = folder(course, "autograded", assignment, student) / f"{notebook.name}.ipynb"
-    points = {cell.name: cell.max_score for cell in notebook.grade_cells + notebook.task_cells}
+    points = points_of(notebook)
     stock = is_stock(course)
 
     record = None if stock or marks is None else read_record(graded)

@@ -16,7 +16,7 @@ from nbgrader.coursedir import CourseDirectory
 
 from attngrade.errors import CourseError
 from attngrade.grading import files
-from attngrade.grading.course import folder
+from attngrade.grading.course import folder, points_of
 from attngrade.grading.python import last_definition, statements
 from attngrade.grading.reading import dig
 
@@ -71,7 +71,7 @@ def read_template(path: Path, modified: int, assignment: str, db_url: str, keys_
         except MissingEntry as error:
             raise CourseError(f"{error}. Run `nbgrader generate_assignment {assignment} --force`.") from error
         saved = {cell.name: cell.to_dict() for cell in notebook.source_cells}
-        points = {cell.name: cell.max_score for cell in notebook.grade_cells + notebook.task_cells}
+        points = points_of(notebook)
         siblings = {f"{other.name}.ipynb" for other in notebook.assignment.notebooks} - {path.name}
 
     grade_ids = {dig(cell, "metadata", "nbgrader", "grade_id") for cell in released.cells}
@@ -129,10 +129,9 @@ def role_of(cell: NotebookNode, exercises: list[str]) -> str:
 
 def source_differs(course: CourseDirectory, template: Template) -> bool:
     """Whether questions or points have been edited in source/ since nbgrader last generated the assignment."""
+    path = folder(course, "source", template.assignment) / f"{template.name}.ipynb"
     try:
-        cells = json.loads((folder(course, "source", template.assignment) / f"{template.name}.ipynb").read_bytes())[
-            "cells"
-        ]
+        cells = json.loads(path.read_bytes())["cells"]
         labels = [cell["metadata"].get("nbgrader", {}) for cell in cells]
         marked = [label for label in labels if label.get("grade") or label.get("task")]
         return {label["grade_id"]: float(label["points"]) for label in marked} != template.points

@@ -94,6 +94,8 @@ def do(job: dict[str, Any], task: bytes, channel: socket.socket, libraries: Libr
     def attempt(step: int) -> str:
         try:
             notebook.run(job["statements"][step], namespace, f"statement-{job['id']}-{step}")
+        except ModuleNotFoundError as error:
+            return f"ModuleNotFoundError: {error}"
         except BaseException as error:
             return type(error).__name__
         return ""
