@@ -239,6 +239,10 @@ induction_score = Exercise(
             (CELLS, "weights.diagonal(-period - 1, -2, -1)"),
             "You read the token before the earlier copy. An induction head looks at the token after it.",
         ),
+        Mistake(
+            (KEYS, "queries % period + 1"),
+            "You always look back to the first period. The key lies one period back from its query.",
+        ),
         Mistake((KEYS, "queries - 1"), "You read the previous token, whatever the period."),
         Mistake(
             ("arange(period,", "arange(period - 1,"),

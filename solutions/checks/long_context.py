@@ -318,6 +318,10 @@ decode_step = Exercise(
             "Your keys and values are joined in opposite orders, so they no longer match.",
         ),
         Mistake(
+            (f"{ATTEND}{NEW_CACHE}", f"(out := {ATTEND}), (keys, torch.cat([values[:, :, :-1], out], 2))"),
+            "You cache the output in place of the new value.",
+        ),
+        Mistake(
             ("[cache[1], v]", "[cache[1], k]", "[cache[0], v]"), "Your cached values are joined from a key and a value."
         ),
         Mistake(

@@ -310,6 +310,10 @@ padding_mask = Exercise(
         ),
         Mistake(("!= pad_id", "!= 0"), "You take 0 for the pad id, whatever `pad_id` says."),
         Mistake(
+            (REAL, f"({REAL} & (token_ids != 0))"),
+            "You hide id 0 as well as the pads. Unless it is `pad_id`, 0 is a real token.",
+        ),
+        Mistake(
             ("!=", ">", "<"), "You compare ids by size, but a real token's id may lie on either side of the pad's."
         ),
         Mistake(
@@ -444,6 +448,10 @@ mask_and_renormalize = Exercise(
         Mistake(
             (TOTAL, "(1 - (weights * ~mask).sum(-1, keepdim=True))"),
             "You find the visible total as 1 less the hidden one, which rounding ruins when it is tiny.",
+        ),
+        Mistake(
+            (f"kept / {TOTAL}", f"kept + mask.to(kept) * (1 - {TOTAL}) / mask.sum(-1, keepdim=True)"),
+            "You share the hidden weight out equally. The visible keys must keep their proportions.",
         ),
         Mistake(("return kept", "return weights"), "You divide the original weights, so the hidden ones are not 0."),
         Mistake(

@@ -300,6 +300,10 @@ multi_head_attention = Exercise(
             "You use the first example's mask for the whole batch.",
         ),
         Mistake(
+            ("if mask is not None:", "if mask is not None and context is None:"),
+            "You ignore the mask when there is a context. It applies there too.",
+        ),
+        Mistake(
             ("mask.unsqueeze(-3)", f"{HEAD_AXIS}.repeat(self.num_heads, 1, 1).view(scores.shape)"),
             "With the heads folded into the batch, your mask is repeated in another order than the data.",
         ),

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import torch
 
-from attngrade.authoring.common import FROM_THE_FRONT
+from attngrade.authoring.common import FROM_THE_FRONT, RESHAPED
 from attngrade.authoring.spec import BUILT_IN_NORMS, Case, Draw, Exercise, Mistake, case
 
 
@@ -64,6 +64,10 @@ def divisor_mistakes(spread: str, called: str) -> list[Mistake]:
         ),
         Mistake(("+ eps", "+ 1e-5", "+ 1e-6", "+ 1e-8"), "You use a fixed epsilon, whatever `eps` says."),
         Mistake(("+ eps", "+ eps**2"), "You square eps. It is added as it is."),
+        Mistake(
+            ("+ eps", "+ eps / x.shape[-1]"),
+            f"You add eps before you divide by the count. It is added to the {called}.",
+        ),
         Mistake(("+ eps", "- eps"), "You subtract eps. It is added, to keep the divisor away from 0."),
         Mistake((" * gamma", ""), "`gamma` is never used: the result is not scaled."),
         Mistake(("* gamma", "+ gamma"), "You add gamma. It is a scale, which multiplies."),
@@ -198,6 +202,11 @@ batch_norm = Exercise(
                 *(f"(x - mean).square().sum(others) / x.shape[{n}]" for n in (0, -2)),
             ),
             "On (B, T, C) you divide the squares by one axis's size, but each feature has B × T values.",
+        ),
+        Mistake(
+            "f = x.reshape(x.shape[-1], -1)\nf = (f - f.mean(1, True)) / (f.var(1, False, True) + "
+            "eps).sqrt()\nreturn f.view_as(x) * gamma + beta",
+            RESHAPED,
         ),
         Mistake(
             (

@@ -182,6 +182,10 @@ attention_weights = Exercise(
         ),
         Mistake((SOFTMAX, "(-scores).softmax(-1)"), "Your scores are negated: the lowest gets the most weight."),
         Mistake(
+            (SOFTMAX, "F.normalize(scores.sigmoid(), p=1, dim=-1)"),
+            "You normalise sigmoids. Softmax uses the exponential.",
+        ),
+        Mistake(
             (SOFTMAX, "(scores == scores.amax(-1, keepdim=True)).to(scores.dtype)"),
             "You give all the weight to the best key. Softmax gives every key a share.",
         ),
@@ -231,6 +235,10 @@ mix_values = Exercise(
         ),
         Mistake((MIX, f"{MIX} / weights.sum(-1, keepdim=True)"), "You renormalise the weights. Use them as they are."),
         Mistake((MIX, "weights.softmax(-1) @ v"), "You apply softmax again, but these are weights already."),
+        Mistake(
+            (MIX, "sum(weights[..., j, None] * v[..., j, None, :] for j in range(weights.shape[-2]))"),
+            "Your sum runs to the number of queries. It should run over the keys.",
+        ),
         Mistake(
             (MIX, f"({MIX}).sum(-2)", f"({MIX}).mean(-2)"), "You pool the queries. Each keeps an output of its own."
         ),

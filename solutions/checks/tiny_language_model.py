@@ -259,9 +259,10 @@ lm_logits = Exercise(
         Mistake(("w_out.T", "token_table.T"), "You project with the token table. This model has a separate `w_out`."),
         Mistake((LOGITS, "body(x)"), "You return the hidden state: it is never projected to the vocabulary."),
         Mistake(
-            (LOGITS, f"({LOGITS}).softmax(-1)", f"({LOGITS}).log_softmax(-1)"),
+            (LOGITS, f"({LOGITS}).softmax(-1)"),
             "You apply a softmax. The model returns raw logits: the loss applies its own.",
         ),
+        Mistake((LOGITS, f"({LOGITS}).log_softmax(-1)"), "You return log-probabilities. The model returns raw logits."),
         Mistake(
             (LOGITS, f"({LOGITS})[:, -1]", f"({LOGITS})[:, -1:]"),
             "You keep only the last position. Training needs the logits of all of them.",
@@ -371,6 +372,10 @@ next_token_loss = Exercise(
         Mistake(
             (LOSS, "F.nll_loss(guesses.log_softmax(1).flatten(0, 1), targets.flatten())"),
             "Your softmax ran over the positions, not over the vocabulary.",
+        ),
+        Mistake(
+            (LOSS, f"-(-F.nll_loss({FLAT}.softmax(-1), targets.flatten())).log()"),
+            "You take the logarithm of the mean probability. The loss is the mean of the logarithms.",
         ),
         Mistake((LOSS, f"{LOSS} * targets.numel()"), "You add the losses up. The task asks for their mean."),
         Mistake(

@@ -135,6 +135,10 @@ attention_flops = Exercise(
             "You count one of the two T×T products as T × C × C. Both multiply along a T×T table.",
         ),
         Mistake(
+            (PRODUCTS, f"batch * {PRODUCTS}"),
+            "Your T×T products grow with the square of the batch, but tokens attend only within their example.",
+        ),
+        Mistake(
             (PRODUCTS, "length * (length + 1) * d_model"),
             "You count only the causal half of the T×T products. The task takes no such saving.",
         ),

@@ -49,7 +49,11 @@ def diagnose(key: Key, cases: list[Seen], faults: list[Fault | None]) -> tuple[s
         return f"{cause} {until}".strip(), True
     if "error" in fault.kind:
         return f"Your code raises an error. {until}".strip(), bool(until)
-    return f"{until} {_subject(key, fault)} has the right shape, but other values than expected.".strip(), bool(until)
+    got, want = as_tensor(fault.got), as_tensor(fault.want)
+    symptom = "has the right shape, but other values than expected"
+    if not want.ndim:
+        symptom = "is too large" if got > want else "is too small"
+    return f"{until} {_subject(key, fault)} {symptom}.".strip(), bool(until)
 
 
 def _general_cause(key: Key, cases: list[Seen], rung: int, fault: Fault) -> str | None:
@@ -85,7 +89,7 @@ def _general_cause(key: Key, cases: list[Seen], rung: int, fault: Fault) -> str 
             "" if axes is None else f" It should be ({axes})." if axes else " It should be one number."
         )
     if as_tensor(fault.got).isnan().any():
-        return f"{subject} holds NaN, as from 0/0, 0 × inf, inf - inf, or the root or logarithm of a negative number."
+        return f"{subject} holds NaN, as from 0/0, 0 × inf, inf - inf, the mean of an empty slice or a negative root."
     if as_tensor(fault.got).isinf().any():
         return f"{subject} holds infinity: you divide by 0 (does a count start at 0?), or something overflows."
     if "einsum" in seen["lines"]:

@@ -9,7 +9,7 @@ from attnlab.checking.faults import Fault, find_fault
 from attnlab.checking.key import Key, Seen
 from attnlab.checking.verdict import Verdict
 
-FINER_POINTS = ("device", "gradient", "no_gradient")
+FINER_POINTS = {"dtype": 1, "gradient": 2, "no_gradient": 2, "device": 3}  # in the order in which they are raised
 UNREADABLE = "The check could not make sense of what your code did."
 
 
@@ -23,9 +23,10 @@ def judge(key: Key, observed: Any, earlier: Mapping[str, Verdict] | None = None)
 
 def find_faults(key: Key, cases: list[Seen]) -> list[Fault | None]:
     faults = [find_fault(key, *trio) for trio in zip(key.cases, cases, key.expected, strict=True)]
-    # Right values come first. Until every case has them, gradients and devices would only distract.
-    basic = [None if fault and fault.kind in FINER_POINTS else fault for fault in faults]
-    return basic if any(basic) else faults
+    # Right values come first. Until every case has them, the finer points would only distract.
+    ranks = [FINER_POINTS.get(fault.kind, 0) if fault else None for fault in faults]
+    first = min((rank for rank in ranks if rank is not None), default=0)
+    return [fault if rank == first else None for fault, rank in zip(faults, ranks, strict=True)]
 
 
 def _judge(key: Key, observed: Any, earlier: Mapping[str, Verdict]) -> Verdict:

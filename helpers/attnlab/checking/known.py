@@ -43,7 +43,7 @@ def _agree(mine: Print, theirs: Print, case: Case, expected: Seen) -> bool:
 def recognise(key: Key, prints: list[Print]) -> tuple[str | None, str]:
     """The known mistake that follows these fingerprints furthest up the ladder, and how well it fits.
 
-    The fit is "whole" when it follows them to the top, "likely" when it does so on weak evidence, or "partial".
+    The fit is "whole" when it follows them to the top, "partial" when it stops short, and "likely" on weak evidence.
     """
     matches = []
     for mistake in key.mistakes:
@@ -57,7 +57,8 @@ def recognise(key: Key, prints: list[Print]) -> tuple[str | None, str]:
         if reach == len(prints) and (best >= SAME_FAULT or (best and passed >= 2)):
             matches.append((reach, sum(agree) + sum(evidence), "whole" if strong else "likely", mistake))
         elif strong and "pair" not in mistake and any(one and one[0] != "error" for one in prints[:reach]):
-            matches.append((reach, sum(agree) + sum(evidence), "partial", mistake))
+            # The first case is the simplest, and different mistakes can coincide on it.
+            matches.append((reach, sum(agree) + sum(evidence), "partial" if reach > 1 else "likely", mistake))
     if not matches:
         return None, ""
     *_, fit, mistake = max(matches, key=lambda match: match[:2])

@@ -69,7 +69,7 @@ RELATIONS: dict[str, Callable[[Pair], bool]] = {
     "has lost its negative numbers, as after a ReLU": lambda p: p.near(p.got, p.want.relu()),
     "has lost its signs, as after abs": lambda p: p.near(p.got, p.want.abs()),
     "has the right numbers, shifted by one place": _shifted,
-    "has the right numbers in the wrong order: axes were mixed up, or reshaped where they had to be swapped": (
+    "has the right numbers in the wrong order, as after sorting, or a reshape where axes had to be swapped": (
         lambda p: p.near(p.got.flatten().sort().values, p.want.flatten().sort().values)
     ),
     "has been rounded, as by round, int or //": (
@@ -93,6 +93,9 @@ SYMPTOMS: dict[str, Callable[[Pair], bool]] = {
     ),
     "has numbers in a row that should be all zeros": (
         lambda p: p.want.ndim > 1 and bool((p.got.any(-1) & ~p.want.any(-1)).any())
+    ),
+    "is right in one triangle, but 0 in the other": (
+        lambda p: p.want.ndim > 1 and (p.near(p.got, p.want.tril()) or p.near(p.got, p.want.triu()))
     ),
     "is off by the same amount everywhere: a constant was added or left out": (
         lambda p: p.got.numel() > 2 and p.near(p.got - (p.got - p.want).mean(), p.want)
