@@ -276,9 +276,8 @@ plt.show()
 #
 # <details><summary>Once your check passes: why that dimension, counted from the back?</summary>
 #
-# Softmax makes the numbers *along* the dimension that you name sum to 1. The rivals are the keys, and they always lie
-# along the last dimension, `dim=-1`. For a single table `dim=1` is the same thing, but put a batch in front and it
-# means the queries.
+# Softmax makes the numbers *along* the dimension that you name sum to 1, and the rivals are the keys. Counted from the
+# back, their dimension is always the same one. Counted from the front, it moves as soon as a batch is put ahead of it.
 #
 # </details>
 #
