@@ -2,7 +2,16 @@
 
 import torch
 
-from attngrade.authoring.common import KEYS_AS_ROWS, fill_mistakes, scale_mistakes, softmax_mistakes
+from attngrade.authoring.common import fill_mistakes, scale_mistakes, softmax_mistakes
+from attngrade.authoring.sentences import (
+    HEADS_INTERLEAVED,
+    KEYS_AS_ROWS,
+    MASKED_TOO_LATE,
+    NO_SWAP_BACK,
+    ONE_RESHAPE,
+    TRIANGLE_TOO_WIDE,
+    TRIANGLE_UPSIDE_DOWN,
+)
 from attngrade.authoring.spec import FUSED_ATTENTION, Case, Draw, Exercise, Mistake, case
 
 
@@ -84,16 +93,15 @@ gpt2_attention = Exercise(
         ),
         Mistake(
             (HEADS, "part.reshape(B, num_heads, T, d)"),
-            "You make the heads by a reshape alone, which mixes up tokens. The head and token axes must be swapped.",
+            ONE_RESHAPE,
         ),
         Mistake(
             (HEADS, "part.reshape(B, T, d, num_heads).permute(0, 3, 1, 2)"),
-            "Your heads take every H-th feature. Each should get one contiguous slice.",
+            HEADS_INTERLEAVED,
         ),
         Mistake(
             ("(weights @ v).transpose(1, 2)", "(weights @ v)"),
-            "You join the heads by a reshape alone, which mixes up tokens. The head and token axes must be swapped "
-            "back.",
+            NO_SWAP_BACK,
         ),
         Mistake(
             (MASKED, "scores"),
@@ -104,16 +112,16 @@ gpt2_attention = Exercise(
             [("~allowed", "allowed"), ("-math.inf", "-1e9")],
             "Your causal mask is inverted: it hides the past and shows the future.",
         ),
-        Mistake((".tril()", ".triu()"), "Your triangle is the wrong way up: each query sees its future, not its past."),
+        Mistake((".tril()", ".triu()"), TRIANGLE_UPSIDE_DOWN),
         Mistake((".tril()", ".tril(-1)"), "Your mask hides the diagonal, but a token may attend to itself."),
         Mistake(
             [(".tril()", ".tril(-1)"), ("-math.inf", "-1e9")],
             "Your mask hides the diagonal, but a token may attend to itself.",
         ),
-        Mistake((".tril()", ".tril(1)"), "Your triangle is one step too wide: each query sees the next token."),
+        Mistake((".tril()", ".tril(1)"), TRIANGLE_TOO_WIDE),
         Mistake(
             (f"{MASKED}.softmax(dim=-1)", "scores.softmax(-1) * allowed"),
-            "You hide keys after the softmax, so the rows no longer sum to 1. Hide them before it.",
+            MASKED_TOO_LATE,
         ),
         Mistake(
             ("b_out, weights", "b_out, scores", f"b_out, {MASKED}"),

@@ -2,7 +2,8 @@
 
 import torch
 
-from attngrade.authoring.common import ALL_AXES, FROM_THE_FRONT, formula_cases, scale_mistakes
+from attngrade.authoring.common import formula_cases, scale_mistakes
+from attngrade.authoring.sentences import ALL_AXES, FROM_THE_FRONT, NO_SOFTMAX, NOT_SCALED, SCALED_WITHOUT_ROOT
 from attngrade.authoring.spec import FUSED_ATTENTION, Case, Draw, Exercise, Mistake, case
 
 BYTES = "* bytes_per_value"
@@ -262,10 +263,8 @@ decode_step = Exercise(
         "Which axis of (B, H, t, d) counts the tokens? And does the newest token have any future to hide?",
     ],
     mistakes=[
-        Mistake((ATTEND, scaled_by("1")), "Your scores are not scaled, so they are too large when they reach softmax."),
-        Mistake(
-            (ATTEND, scaled_by("q.shape[-1]")), "You divide the scores by the key size itself, not by its square root."
-        ),
+        Mistake((ATTEND, scaled_by("1")), NOT_SCALED),
+        Mistake((ATTEND, scaled_by("q.shape[-1]")), SCALED_WITHOUT_ROOT),
         Mistake(
             (ATTEND, scaled_by("q.shape[-1] ** -0.5")),
             "Your scale goes the wrong way: the scores are multiplied by the root of the key size.",
@@ -303,7 +302,7 @@ decode_step = Exercise(
         ),
         Mistake(
             (ATTEND, "q @ keys.mT / q.shape[-1] ** 0.5 @ values"),
-            "There is no softmax: the raw scores are used as if they were weights.",
+            NO_SOFTMAX,
         ),
         Mistake(
             [("[cache[0], k]", "[k, cache[0]]"), ("[cache[1], v]", "[v, cache[1]]")],

@@ -2,7 +2,17 @@
 
 import torch
 
-from attngrade.authoring.common import FROM_THE_FRONT, INVERTED_MASK
+from attngrade.authoring.sentences import (
+    FROM_THE_FRONT,
+    HIDES_ZERO_SCORES,
+    INVERTED_MASK,
+    MASK_ADDED,
+    MASK_UNUSED,
+    OVER_QUERIES,
+    ROW_SUMS_LOSE_AXIS,
+    TRIANGLE_TOO_WIDE,
+    TRIANGLE_UPSIDE_DOWN,
+)
 from attngrade.authoring.spec import Case, Draw, Exercise, Mistake, case
 
 
@@ -126,9 +136,9 @@ causal_mask = Exercise(
     ],
     mistakes=[
         Mistake((".tril()", ".triu(1)"), "Your mask is inverted: it is True for the future. True means 'may attend'."),
-        Mistake((".tril()", ".triu()"), "Your triangle is the wrong way up: each query sees its future, not its past."),
+        Mistake((".tril()", ".triu()"), TRIANGLE_UPSIDE_DOWN),
         Mistake((".tril()", ".tril(-1)"), "The diagonal is hidden, but a token may attend to itself."),
-        Mistake((".tril()", ".tril(1)"), "Your triangle is one step too wide: each query sees the next token."),
+        Mistake((".tril()", ".tril(1)"), TRIANGLE_TOO_WIDE),
         Mistake((".tril()", ""), "Nothing is hidden: every query can see the future."),
         Mistake((".tril()", ".tril().triu()"), "Each token sees only itself. It may see its past too."),
         Mistake((".tril()", ".tril().flip(0)", ".tril().flip(1)"), "Your triangle is mirrored into the wrong corner."),
@@ -211,7 +221,7 @@ masked_softmax = Exercise(
         ),
         Mistake(
             ("dim=-1", "dim=-2", "dim=0"),
-            "Your softmax ran over the queries: each column sums to 1, but each row should.",
+            OVER_QUERIES,
         ),
         Mistake(
             ("dim=-1", "dim=1"), "Your softmax counts its axis from the front, which is wrong once there is a batch."
@@ -221,16 +231,12 @@ masked_softmax = Exercise(
             "You hide keys only after the softmax, so the rows no longer sum to 1. "
             "(`masked_fill` returns a new tensor: is it kept?)",
         ),
-        Mistake(
-            "return scores.softmax(-1)", "The mask has no effect. (`masked_fill` returns a new tensor: is it kept?)"
-        ),
+        Mistake("return scores.softmax(-1)", MASK_UNUSED),
         Mistake(
             "return (scores + (~mask).to(scores.dtype) * -1e4).softmax(-1)",
             "A row with no visible key still gets weights, since all its scores are lowered alike. It must give zeros.",
         ),
-        Mistake(
-            "return (scores + mask).softmax(-1)", "You add the mask to the scores. That nudges keys, but hides none."
-        ),
+        Mistake("return (scores + mask).softmax(-1)", MASK_ADDED),
         Mistake(
             f"return {ADDED}.softmax(-1).nan_to_num()",
             "Your values are right, but a row with no visible key leaves NaN in the gradient. "
@@ -246,7 +252,7 @@ masked_softmax = Exercise(
         ),
         Mistake(
             ("~mask, fill", "scores * mask == 0, fill"),
-            "You find the hidden keys by looking for scores of 0, but a visible key can score 0 too. Ask the mask.",
+            HIDES_ZERO_SCORES,
         ),
         Mistake(
             f"return {EXPS} / {EXPS}.sum(-1, keepdim=True).clamp(min=1)",
@@ -432,7 +438,7 @@ mask_and_renormalize = Exercise(
         Mistake(("dim=-1", "dim=1"), FROM_THE_FRONT),
         Mistake(
             (", keepdim=True", ""),
-            "Your row sums have lost their axis, so they line up with the columns. See `keepdim`.",
+            ROW_SUMS_LOSE_AXIS,
         ),
         Mistake((TOTAL, "kept.sum()"), "You divide by the sum of the whole table. Each row needs its own."),
         Mistake(

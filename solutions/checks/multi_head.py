@@ -4,13 +4,20 @@ from typing import Any
 
 import torch
 
-from attngrade.authoring.common import INVERTED_MASK, KEYS_AS_ROWS, fill_mistakes, scale_mistakes, softmax_mistakes
-from attngrade.authoring.spec import MULTIHEAD, Case, Draw, Exercise, Mistake, case
-
-ONE_RESHAPE = "You make the heads by a reshape alone, which mixes up tokens. The head and token axes must be swapped."
-NO_SWAP_BACK = (
-    "You join the heads by a reshape alone, which mixes up tokens. The head and token axes must be swapped back."
+from attngrade.authoring.common import fill_mistakes, scale_mistakes, softmax_mistakes
+from attngrade.authoring.sentences import (
+    BOOL_ONLY,
+    CAUSAL_UNASKED,
+    HEADS_INTERLEAVED,
+    INVERTED_MASK,
+    KEYS_AS_ROWS,
+    MASK_ADDED,
+    MASK_UNUSED,
+    MASKED_TOO_LATE,
+    NO_SWAP_BACK,
+    ONE_RESHAPE,
 )
+from attngrade.authoring.spec import MULTIHEAD, Case, Draw, Exercise, Mistake, case
 
 
 def split_cases(draw: Draw) -> list[Case]:
@@ -216,7 +223,7 @@ multi_head_attention = Exercise(
         Mistake(("split_heads(", "(lambda t, h: t.reshape(len(t), h, t.shape[1], -1))("), ONE_RESHAPE),
         Mistake(
             ("split_heads(", "(lambda t, h: t.unflatten(-1, (-1, h)).permute(0, 3, 1, 2))("),
-            "Your heads take every H-th feature. Each should get one contiguous slice.",
+            HEADS_INTERLEAVED,
         ),
         Mistake(
             [
@@ -310,7 +317,7 @@ multi_head_attention = Exercise(
         Mistake((HIDDEN, "mask.unsqueeze(-3) != 0", "mask.unsqueeze(-3)"), INVERTED_MASK),
         Mistake(
             (HIDDEN, "~mask.unsqueeze(-3)"),
-            "Your masking works only with a bool mask. Here a mask may also hold 0s and 1s, in any dtype.",
+            BOOL_ONLY,
         ),
         Mistake(
             (
@@ -321,11 +328,11 @@ multi_head_attention = Exercise(
             "A mask of 0s and 1s reaches PyTorch's fused attention as it is. That refuses integers, and adds floats "
             "to the scores.",
         ),
-        Mistake((MASKING, "scores"), "The mask has no effect. (`masked_fill` returns a new tensor: is it kept?)"),
-        Mistake((MASKING, "scores + ~hidden"), "You add the mask to the scores. That nudges keys, but hides none."),
+        Mistake((MASKING, "scores"), MASK_UNUSED),
+        Mistake((MASKING, "scores + ~hidden"), MASK_ADDED),
         Mistake(
             [(MASKING, "scores"), (WEIGHTS, f"{WEIGHTS} * (1 if mask is None else ~hidden)")],
-            "You hide keys after the softmax, so the rows no longer sum to 1. Hide them before it.",
+            MASKED_TOO_LATE,
         ),
         Mistake(
             (
@@ -333,7 +340,7 @@ multi_head_attention = Exercise(
                 "weights = (scores + (mask is None) * torch.full_like(scores, -1e9).triu(1)).softmax(-1)",
                 "weights = (scores + torch.full_like(scores, -1e9).triu(1)).softmax(-1)",
             ),
-            "You hide later tokens although no mask was given. With no mask, every key is visible.",
+            CAUSAL_UNASKED,
         ),
     ],
 )

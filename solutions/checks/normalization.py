@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import torch
 
-from attngrade.authoring.common import FROM_THE_FRONT, RESHAPED
+from attngrade.authoring.sentences import FROM_THE_FRONT, RESHAPED
 from attngrade.authoring.spec import BUILT_IN_NORMS, Case, Draw, Exercise, Mistake, case
 
 

@@ -1,12 +1,15 @@
 """The checks for notebook 01."""
 
-from attngrade.authoring.common import (
+from attngrade.authoring.common import softmax_mistakes
+from attngrade.authoring.sentences import (
     ALL_AXES,
     KEYS_AS_ROWS,
+    MEAN_FOR_DOT,
+    MIXES_BY_SCORES,
     NO_TRANSPOSE,
     OTHER_LAYOUT,
     RESHAPED,
-    softmax_mistakes,
+    ROW_SUMS_LOSE_AXIS,
 )
 from attngrade.authoring.spec import FUSED_ATTENTION, Case, Draw, Exercise, Mistake, case
 
@@ -125,7 +128,7 @@ attention_scores = Exercise(
         Mistake((PRODUCT, "q @ q.mT"), "You score the queries against themselves: `k` is never used."),
         Mistake((PRODUCT, "k @ k.mT"), "You score the keys against themselves: `q` is never used."),
         Mistake((PRODUCT, f"{PRODUCT} / q.shape[-1] ** 0.5"), SCALED),
-        Mistake((PRODUCT, f"{PRODUCT} / q.shape[-1]"), "You average over the features, where a dot product adds up."),
+        Mistake((PRODUCT, f"{PRODUCT} / q.shape[-1]"), MEAN_FOR_DOT),
         Mistake((PRODUCT, f"({PRODUCT}).softmax(-1)"), "You apply softmax already. This step returns the raw scores."),
         Mistake(
             (PRODUCT, "F.normalize(q, dim=-1) @ F.normalize(k, dim=-1).mT"),
@@ -175,7 +178,7 @@ attention_weights = Exercise(
         ),
         Mistake(
             (SOFTMAX, "scores.exp() / scores.exp().sum(-1)"),
-            "Your row sums have lost their axis, so they line up with the columns. See `keepdim`.",
+            ROW_SUMS_LOSE_AXIS,
         ),
         Mistake(
             (SOFTMAX, "(scores / scores.shape[-1] ** 0.5).softmax(-1)"), "You scale the scores. Take them as they are."
@@ -287,7 +290,7 @@ self_attention = Exercise(
         Mistake(("(weights, v)", "(weights, x)"), "You mix the raw tokens x, not their values."),
         Mistake(("(weights, v)", "(weights, k)"), "You mix the keys, not the values."),
         Mistake(("(weights, v)", "(weights, q)"), "You mix the queries, not the values."),
-        Mistake(("(weights, v)", "(scores, v)"), "You mix the values by the raw scores, not by the weights."),
+        Mistake(("(weights, v)", "(scores, v)"), MIXES_BY_SCORES),
         Mistake(("(weights, v)", "(weights.mT, v)"), WEIGHTS_TRANSPOSED),
         Mistake(("(weights, v)", "(v, weights)"), "You mix with the weights and the values in the wrong order."),
         Mistake(("(weights, v)", "(weights, v) + x"), "You add x to the output. There is no residual connection here."),

@@ -1,14 +1,20 @@
 """The checks for notebook 03."""
 
-from attngrade.authoring.common import (
+from attngrade.authoring.common import fill_mistakes, scale_mistakes, softmax_mistakes
+from attngrade.authoring.sentences import (
     ALL_AXES,
+    BOOL_ONLY,
+    CAUSAL_UNASKED,
+    HIDES_ZERO_SCORES,
     INVERTED_MASK,
     KEYS_AS_ROWS,
+    MASK_ADDED,
+    MASK_UNUSED,
+    MASKED_TOO_LATE,
+    MEAN_FOR_DOT,
+    MIXES_BY_SCORES,
     NO_TRANSPOSE,
     RESHAPED,
-    fill_mistakes,
-    scale_mistakes,
-    softmax_mistakes,
 )
 from attngrade.authoring.spec import FUSED_ATTENTION, Case, Draw, Exercise, Mistake, case
 
@@ -58,7 +64,7 @@ dot_product_variance = Exercise(
             ("k = torch.randn(n_samples, d_k)", "k = q"),
             "Your q and k are the same vector. They must be independent draws.",
         ),
-        Mistake((".sum(dim=-1)", ".mean(dim=-1)"), "You average over the features, where a dot product adds up."),
+        Mistake((".sum(dim=-1)", ".mean(dim=-1)"), MEAN_FOR_DOT),
         Mistake(
             (".sum(dim=-1)", ""), "You take the variance of single products: they are never added up into dot products."
         ),
@@ -126,7 +132,7 @@ def attention_cases(draw: Draw) -> list[Case]:
 
 PRODUCT, SCALE = "q @ k.transpose(-2, -1)", "/ math.sqrt(q.shape[-1])"
 MASKING, WEIGHTS = "scores.masked_fill(mask == 0, -math.inf)", "weights = scores.softmax(dim=-1)"
-BOOL_ONLY = "Your masking works only with a bool mask. Here a mask may also hold 0s and 1s, in any dtype."
+
 scaled_dot_product_attention = Exercise(
     "scaled_dot_product_attention",
     points=3,
@@ -182,10 +188,10 @@ scaled_dot_product_attention = Exercise(
         ),
         Mistake(
             ("mask == 0", "scores * mask == 0"),
-            "You find the hidden keys by looking for scores of 0, but a visible key can score 0 too. Ask the mask.",
+            HIDES_ZERO_SCORES,
         ),
-        Mistake((MASKING, "scores"), "The mask has no effect. (`masked_fill` returns a new tensor: is it kept?)"),
-        Mistake((MASKING, "scores + mask"), "You add the mask to the scores. That nudges keys, but hides none."),
+        Mistake((MASKING, "scores"), MASK_UNUSED),
+        Mistake((MASKING, "scores + mask"), MASK_ADDED),
         Mistake(
             (MASKING, "scores + (mask == 0) * -math.inf"),
             "Your masking makes NaN: from a fill of +inf, or from multiplying the mask by infinity (0 × inf is NaN).",
@@ -196,7 +202,7 @@ scaled_dot_product_attention = Exercise(
         ),
         Mistake(
             [(MASKING, "scores"), (WEIGHTS, f"{WEIGHTS} * (1 if mask is None else mask)")],
-            "You hide keys after the softmax, so the rows no longer sum to 1. Hide them before it.",
+            MASKED_TOO_LATE,
         ),
         Mistake(
             [
@@ -214,9 +220,9 @@ scaled_dot_product_attention = Exercise(
         ),
         Mistake(
             (WEIGHTS, "weights = (scores + (mask is None) * torch.full_like(scores, -1e9).triu(1)).softmax(-1)"),
-            "You hide later tokens although no mask was given. With no mask, every key is visible.",
+            CAUSAL_UNASKED,
         ),
-        Mistake(("weights @ v", "scores @ v"), "You mix the values by the raw scores, not by the weights."),
+        Mistake(("weights @ v", "scores @ v"), MIXES_BY_SCORES),
         Mistake(("weights @ v", "weights @ k"), "You mix the keys, not the values."),
         Mistake(("weights @ v", "weights.mT @ v"), "You mix with the weights transposed. A query's weights are a row."),
         Mistake(("v, weights", "v, scores"), "You return the raw scores where the weights belong."),

@@ -4,7 +4,7 @@ import math
 
 import torch
 
-from attngrade.authoring.common import FROM_THE_FRONT
+from attngrade.authoring.sentences import FROM_THE_FRONT, TEMPERATURE_UNUSED
 from attngrade.authoring.spec import Case, Draw, Exercise, Mistake, case
 
 ROUGH = 5e-3  # near 10,000, float32 itself is exact only to a thousandth
@@ -77,9 +77,7 @@ stable_softmax = Exercise(
         Mistake(("dim=dim", "dim=-1"), "You always normalise along the last axis: `dim` is ignored."),
         Mistake((TOTAL, "exps.sum()"), "You divide by the sum of the whole tensor. Each row needs its own."),
         Mistake((f" / {TOTAL}", ""), "You never divide by the sum, so the rows do not sum to 1."),
-        Mistake(
-            (" / temperature", ""), "The temperature has no effect: it is never used, or it cancels when you normalise."
-        ),
+        Mistake((" / temperature", ""), TEMPERATURE_UNUSED),
         Mistake(
             ("/ temperature", "* temperature"),
             "You multiply by the temperature. A high one should flatten the weights.",

@@ -1,6 +1,6 @@
 """The check for notebook 00's practice exercise, which earns no marks."""
 
-from attngrade.authoring.common import FROM_THE_FRONT
+from attngrade.authoring.sentences import FROM_THE_FRONT
 from attngrade.authoring.spec import Case, Draw, Exercise, Mistake, case
 
 

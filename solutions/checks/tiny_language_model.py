@@ -2,7 +2,7 @@
 
 import torch
 
-from attngrade.authoring.common import OTHER_LAYOUT
+from attngrade.authoring.sentences import OTHER_LAYOUT, RAW_LOGIT_AS_LOSS, SOFTMAX_BEFORE_LOSS, TEMPERATURE_UNUSED
 from attngrade.authoring.spec import Case, Draw, Exercise, Mistake, case
 
 
@@ -351,7 +351,7 @@ next_token_loss = Exercise(
         ),
         Mistake(
             (FLAT, f"{FLAT}.softmax(-1)"),
-            "You apply softmax before `cross_entropy`, which applies its own. It takes raw logits.",
+            SOFTMAX_BEFORE_LOSS,
         ),
         Mistake(
             (LOSS, "F.cross_entropy(guesses, targets)"),
@@ -363,7 +363,7 @@ next_token_loss = Exercise(
         ),
         Mistake(
             ("F.cross_entropy(", "F.nll_loss("),
-            "You pick the target's raw logit. A cross-entropy needs its log-probability.",
+            RAW_LOGIT_AS_LOSS,
         ),
         Mistake(
             (LOSS, f"F.nll_loss({FLAT}.softmax(-1), targets.flatten())"),
@@ -444,9 +444,7 @@ next_token_distribution = Exercise(
             [(LAST, "logits"), ("[:, -1:]", "[..., -1:]")],
             "You return a distribution for every position. Only the last one is asked for.",
         ),
-        Mistake(
-            (" / temperature", ""), "The temperature has no effect: it is never used, or it cancels when you normalise."
-        ),
+        Mistake((" / temperature", ""), TEMPERATURE_UNUSED),
         Mistake(
             ("/ temperature", "* temperature"),
             "You multiply by the temperature. A high one should flatten the distribution.",

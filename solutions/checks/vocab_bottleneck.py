@@ -1,6 +1,7 @@
 """The checks for notebook 08."""
 
 from attngrade.authoring.common import formula_cases
+from attngrade.authoring.sentences import RAW_LOGIT_AS_LOSS, SOFTMAX_BEFORE_LOSS
 from attngrade.authoring.spec import Case, Draw, Exercise, Mistake, case
 
 
@@ -360,11 +361,11 @@ chunked_cross_entropy = Exercise(
         Mistake(("w_out.T", "w_out"), "`w_out` is not transposed. It is (V, C), like nn.Linear's weight."),
         Mistake(
             ("(logits,", "(logits.softmax(-1),"),
-            "You apply softmax before `cross_entropy`, which applies its own. It takes raw logits.",
+            SOFTMAX_BEFORE_LOSS,
         ),
         Mistake(
             ("F.cross_entropy(", "F.nll_loss("),
-            "You pick the target's raw logit. A cross-entropy needs its log-probability.",
+            RAW_LOGIT_AS_LOSS,
         ),
         Mistake(
             "return F.cross_entropy(hidden[:-1] @ w_out.T, targets[1:])",

@@ -1,21 +1,9 @@
-"""Cases and known mistakes that several lessons share, so that each is explained in the same words everywhere."""
+"""Cases and known mistakes that several lessons share."""
 
+from attngrade.authoring.sentences import NO_SOFTMAX, NOT_SCALED, OVER_QUERIES, SCALED_WITHOUT_ROOT
 from attngrade.authoring.spec import Case, Draw, Mistake, case
 
-__all__ = ["ALL_AXES", "FROM_THE_FRONT", "INVERTED_MASK", "KEYS_AS_ROWS", "NO_TRANSPOSE", "OTHER_LAYOUT", "RESHAPED"]
-__all__ += ["fill_mistakes", "formula_cases", "scale_mistakes", "softmax_mistakes"]
-
-ALL_AXES = "You swap the wrong axes once there is a batch: `.T` reverses them all, and 0 and 1 count from the front."
-FROM_THE_FRONT = (
-    "You count an axis from the front, which fits only one number of batch dimensions. Count from the back."
-)
-INVERTED_MASK = "You read the mask backwards: you hide the keys where it is True, but True means 'may attend'."
-KEYS_AS_ROWS = "Queries and keys have changed places: your scores have a row for each key, not one for each query."
-NO_TRANSPOSE = "The keys are not transposed, so your product does not pair a query's features with a key's features."
-OTHER_LAYOUT = (
-    "You use a matrix as if it were (in, out), with no transpose. It is stored as (out, in), like nn.Linear's."
-)
-RESHAPED = "You reshape where two axes must be swapped. A reshape keeps the numbers in order: it is not a transpose."
+__all__ = ["fill_mistakes", "formula_cases", "scale_mistakes", "softmax_mistakes"]
 
 
 def softmax_mistakes(scores: str, batched_only: bool = False) -> list[Mistake]:
@@ -25,7 +13,7 @@ def softmax_mistakes(scores: str, batched_only: bool = False) -> list[Mistake]:
     return [
         Mistake(
             (call, f"{scores}.softmax(dim=-2)"),
-            "Your softmax ran over the queries: each column sums to 1, but each row should.",
+            OVER_QUERIES,
         ),
         Mistake(
             (call, *from_the_front, f"F.softmax({scores})"),
@@ -40,7 +28,7 @@ def softmax_mistakes(scores: str, batched_only: bool = False) -> list[Mistake]:
             ),
             "You normalise the whole table at once. Each query's row should sum to 1 by itself.",
         ),
-        Mistake((call, scores), "There is no softmax: the raw scores are used as if they were weights."),
+        Mistake((call, scores), NO_SOFTMAX),
         Mistake(
             (call, f"{scores}.exp()"), "You exponentiate the scores but never normalise: the rows do not sum to 1."
         ),
@@ -57,8 +45,8 @@ def softmax_mistakes(scores: str, batched_only: bool = False) -> list[Mistake]:
 def scale_mistakes(scale: str, size: str, others: dict[str, str]) -> list[Mistake]:
     """For a reference that scales by the text `scale`. `others` maps a wrong size to what it is called."""
     return [
-        Mistake((scale, ""), "Your scores are not scaled, so they are too large when they reach softmax."),
-        Mistake((scale, f"/ ({size})"), "You divide the scores by the key size itself, not by its square root."),
+        Mistake((scale, ""), NOT_SCALED),
+        Mistake((scale, f"/ ({size})"), SCALED_WITHOUT_ROOT),
         Mistake(
             (scale, f"* ({size}) ** 0.5"),
             "Your scale goes the wrong way: the scores are multiplied by the root of the key size, and grow. "
