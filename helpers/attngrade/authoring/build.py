@@ -10,7 +10,7 @@ import nbformat
 from nbformat import NotebookNode
 
 from attngrade.authoring.keys import write_keys
-from attngrade.authoring.lessons import choose, code_cells, exercise_name, lesson_paths
+from attngrade.authoring.lessons import choose, lesson_paths, reference_sources
 from attngrade.authoring.notebooks import write_notebook
 from attngrade.authoring.worked import worked_notebook, write_worked
 from attngrade.course.config import COMMON
@@ -38,8 +38,8 @@ def build(root: Path, numbers: Sequence[str] = ()) -> None:
     if not every_lesson:
         raise CourseError(f"{solutions} holds no lessons. Run this at the top of a clone.")
     lessons = choose(every_lesson, numbers)
-    cells = [cell for lesson in lessons for cell in code_cells(lesson) if {"answer", "reference"} & set(cell.tags)]
-    write_keys(solutions, keys, names=[exercise_name(cell.source) for cell in cells] if numbers else None)
+    names = [name for lesson in lessons for name in reference_sources(lesson)]
+    write_keys(solutions, keys, names=names if numbers else None)
     for stem, notebook in learner_notebooks(solutions, lessons).items():
         write_notebook(notebook, learner_folder / f"{stem}.ipynb")
     for lesson in lessons:

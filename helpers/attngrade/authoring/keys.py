@@ -14,7 +14,7 @@ from typing import Any
 
 from torch import Tensor
 
-from attngrade.authoring.lessons import code_cells, exercise_name, lesson_paths, reference_namespace
+from attngrade.authoring.lessons import lesson_paths, reference_namespace, reference_sources
 from attngrade.authoring.mistakes import wrong_sources
 from attngrade.authoring.spec import Draw, Exercise
 from attngrade.errors import CourseError
@@ -52,8 +52,7 @@ def load_exercises(solutions: Path) -> dict[str, Exercise]:
 def load_references(solutions: Path, names: Iterable[str] | None = None) -> dict[str, Reference]:
     references: dict[str, Reference] = {}
     for lesson in lesson_paths(solutions):
-        cells = [cell for cell in code_cells(lesson) if {"answer", "reference"} & set(cell.tags)]
-        sources = {exercise_name(cell.source): cell.source for cell in cells}
+        sources = reference_sources(lesson)
         if names is None or sources.keys() & set(names):
             namespace = reference_namespace(lesson)
             references |= {name: Reference(name, source, namespace) for name, source in sources.items()}

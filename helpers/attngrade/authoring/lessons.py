@@ -56,6 +56,12 @@ def answer_sources(lesson: Path) -> dict[str, str]:
     return {exercise_name(cell.source): cell.source for cell in code_cells(lesson) if "answer" in cell.tags}
 
 
+def reference_sources(lesson: Path) -> dict[str, str]:
+    """The same, with the references of the practice exercises, which have a check but no marks."""
+    cells = [cell for cell in code_cells(lesson) if {"answer", "reference"} & set(cell.tags)]
+    return {exercise_name(cell.source): cell.source for cell in cells}
+
+
 def reference_namespace(lesson: Path) -> dict[str, object]:
     """Run the lesson's set-up and its reference solutions, and none of its demos."""
     namespace: dict[str, object] = {"__name__": "__main__"}

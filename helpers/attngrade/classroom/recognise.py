@@ -10,9 +10,9 @@ from nbgrader.coursedir import CourseDirectory
 
 from attngrade.classroom.download import Entry
 from attngrade.classroom.names import squashed
-from attngrade.classroom.versions import digest
 from attngrade.grading.config import FILE_MB, MB
 from attngrade.grading.course import folder
+from attngrade.grading.files import content_digest
 from attngrade.grading.reading import NotGradable, dig, read_notebook, text_of
 
 DEFINITION = re.compile(r"(?:def|class) +(\w+) *[(:]")
@@ -66,14 +66,14 @@ class Recogniser:
             if ".ipynb" not in entry.parts[-1].lower():
                 return None
             damage = str(error).replace(copy.name, "it", 1).rstrip(".")
-            return Notebook(entry, copy, digest(copy), self._salvaged(copy, entry.parts[-1]), damage)
+            return Notebook(entry, copy, content_digest(copy), self._salvaged(copy, entry.parts[-1]), damage)
         cells = {cell.source.strip() for cell in submission.cells} - {""}
         signs = {submission.assignment, *cells, *(cell.grade_id for cell in submission.cells)}
         signs.update(name for cell in cells for name in DEFINITION.findall(cell))
         released = self._best(signs)
         is_blank = released is not None and cells <= released.cells
         code = "\n".join(cell.source for cell in submission.cells if cell.kind == "code")
-        return Notebook(entry, copy, digest(copy), released, is_blank=is_blank, code=code)
+        return Notebook(entry, copy, content_digest(copy), released, is_blank=is_blank, code=code)
 
     def _best(self, signs: set[str]) -> Released | None:
         fitting = [each for each in self.released if each.signs & signs]

@@ -1,12 +1,12 @@
 """What collect remembers of each submission, and whether a new arrival replaces it."""
 
-import hashlib
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from attngrade.classroom.files import damaged, read_record, write_record
 from attngrade.errors import CourseError
+from attngrade.grading.files import content_digest
 
 RECORD = ".collected.json"  # hidden, so that grading does not take it for the student's
 ON_TIME = datetime(2000, 1, 1)
@@ -27,11 +27,6 @@ class Version:
         return (self.order > other.order) - (self.order < other.order)
 
 
-def digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def read_version(folder: Path) -> Version | None:
     """What a submission's folder holds. One that came through the exchange has no record of ours."""
     if (folder / RECORD).is_file():
@@ -39,7 +34,7 @@ def read_version(folder: Path) -> Version | None:
             return Version(**read_record(folder / RECORD))
         except TypeError:
             raise damaged(folder / RECORD) from None
-    digests = sorted(digest(path) for path in folder.glob("*.ipynb") if path.is_file())
+    digests = sorted(content_digest(path) for path in folder.glob("*.ipynb") if path.is_file())
     return Version(digests) if folder.is_dir() else None
 
 

@@ -58,6 +58,10 @@ def file_digest(path: Path) -> str:
 
 @functools.lru_cache(maxsize=1024)
 def _file_digest(path: Path, modified: int, size: int) -> str:
+    return content_digest(path)
+
+
+def content_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

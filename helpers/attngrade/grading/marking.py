@@ -30,11 +30,10 @@ def mark(notebook: NotebookNode, template: Template, record: Record, session: Se
         if slot.role == "check":
             verdict = checker.check(template.keys[slot.name], where[slot.name], where[slot.grade_id])
             record.exercises[slot.name] = Outcome(verdict.status, verdict.says, verdict.named)
-            heading = f"{'✗' if verdict.status == 'failed' else '○'} {slot.name}"
-            is_right = verdict.status == "passed"
-            shown = [
-                outputs.printed(verdict.text()) if is_right else outputs.failure(heading, verdict.says, verdict.details)
-            ]
+            if verdict.status == "passed":
+                shown = [outputs.printed(verdict.text())]
+            else:
+                shown = [outputs.failure(verdict.heading, verdict.says, verdict.details)]
         cells[where[slot.grade_id]].outputs = shown + own.get(slot.grade_id, [])
 
     for step, why in runner.fatal.items():

@@ -70,10 +70,9 @@ def _general_cause(key: Key, cases: list[Seen], rung: int, fault: Fault) -> str 
         wanted = "a tensor" if isinstance(fault.want, Tensor) else f"a Python {type(fault.want).__name__}"
         return f"{subject} should be {wanted}, but it is {_kind_of(fault.got)}."
     if fault.kind == "dtype":
-        wanted = "keep the input's dtype" if key.cases[rung].args and fault.want.is_floating_point() else "be bool"
-        wanted = (
-            wanted if any(isinstance(v, Tensor) for v in key.cases[rung].args.values()) else f"be {fault.want.dtype}"
-        )
+        wanted = f"be {fault.want.dtype}"
+        if any(isinstance(value, Tensor) for value in key.cases[rung].args.values()):
+            wanted = "keep the input's dtype" if fault.want.is_floating_point() else "be bool"
         return f"{subject} has the right values, but it is {fault.got.dtype}: it must {wanted}."
     got, want = parts(seen["result"]), parts(key.expected[rung]["result"])
     if len(got) > 1 and all(isinstance(part, Tensor) for part in got):

@@ -33,9 +33,7 @@ class Key:
     name: str
     task: dict[str, Any]  # the probe's name and the cases: all that may be near a student's code
     expected: list[Seen]
-    mistakes: list[
-        dict[str, Any]
-    ]  # each one's sentence (or the two that it is a pair of), and its fingerprint on every case
+    mistakes: list[dict[str, Any]]  # each one's sentence (or the two that it pairs), and its fingerprint on every case
     hints: list[str]
     returns: list[str]  # what to call each part of the result
     shapes: dict[str, str]  # the axes of arguments and results in the exercise's own terms, as "..., Tq, d"

@@ -24,6 +24,9 @@ from attnlab.checking.watch import Watch, is_stray, tensors_in
 def observe(fn: Any, task: dict[str, Any]) -> dict[str, Any]:
     with undisturbed():
         cases = [observe_case(fn, task["probe"], Case(**fields)) for fields in task["cases"]]
+    if uses_caret(fn):
+        for seen in cases:
+            seen["lines"]["caret"] = ""
     return {"cases": cases, "calls": list(exercises_called(fn))}
 
 
@@ -73,8 +76,6 @@ def observe_case(fn: Any, probe: str, case: Case) -> Seen:
             seen["result"] = _plain(result)
             if tensors_in(list(given.values())) and any(is_stray(tensor) for tensor in tensors_in(result)):
                 watch.lines.setdefault("device", "")
-            if uses_caret(fn):
-                watch.lines["caret"] = ""
             if probe == "sampler":
                 seen["facts"] |= _sampling_facts(fn, given, watch, result)
             seen["changed"] = [name for name in given if not _same(inputs[name], given[name])]

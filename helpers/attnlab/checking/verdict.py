@@ -16,10 +16,14 @@ class Verdict:
     details: str = ""  # the example, with its heat maps' colours: never shown for a hidden key
     named: bool = False  # whether `says` points at a cause
 
+    @property
+    def heading(self) -> str:
+        """Of a verdict that is no pass."""
+        return f"{'✗' if self.status == 'failed' else '○'} {self.name}"
+
     def text(self, colour: bool = False) -> str:
         if self.status == "passed":
             return f"✓ {self.name}: {self.says}"
-        heading = f"{'✗' if self.status == 'failed' else '○'} {self.name}"
-        pieces = [f"\x1b[1m{heading}\x1b[0m\n{self.says}", self.details, f"Stuck? hint({self.name})"]
+        pieces = [f"\x1b[1m{self.heading}\x1b[0m\n{self.says}", self.details, f"Stuck? hint({self.name})"]
         text = "\n\n".join(piece for piece in pieces if piece)
         return text if colour else without_colour(text)
