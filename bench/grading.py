@@ -16,10 +16,10 @@ from pathlib import Path
 
 import psutil
 
+from attngrade.authoring.create import create_course
 from attngrade.authoring.keys import load_exercises
 from attngrade.authoring.lessons import answer_sources
 from attngrade.authoring.mistakes import wrong_sources
-from attngrade.course.create import create_course
 from attngrade.grading.results import class_results
 
 SOLUTIONS = Path(__file__).parent.parent / "solutions"

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from made_up_class import ASSIGNMENT, write_canvas_files
 
+from attngrade.authoring.create import create_course
 from attngrade.cli import main
-from attngrade.course.create import create_course
+from attngrade.course.opening import open_course, open_gradebook
 from attngrade.errors import CourseError
-from attngrade.grading.course import open_course, open_gradebook
 
 ROOT = Path(__file__).resolve().parent.parent
 LABEL = "MADE-UP.txt"

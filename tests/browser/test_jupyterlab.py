@@ -8,7 +8,7 @@ import pytest
 from nbgrader.api import Gradebook
 from playwright.sync_api import expect
 
-from attngrade.course.create import create_course
+from attngrade.authoring.create import create_course
 from browser.lab import browser_page, cell, jupyter, menu, run_cell, wait_until_idle
 from support import SOLUTIONS, references, run, student_settings, user_environment
 

@@ -1,6 +1,6 @@
 import pytest
 
-from attngrade.course.create import create_course
+from attngrade.authoring.create import create_course
 from grading.submissions import ASSIGNMENT, Course
 from support import SOLUTIONS
 

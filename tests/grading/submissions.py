@@ -9,9 +9,9 @@ from contextlib import chdir, redirect_stderr, redirect_stdout
 
 from nbgrader.api import Gradebook
 
+from attngrade.authoring.release import generate
 from attngrade.cli import main
-from attngrade.course.release import generate
-from attngrade.grading.course import open_course
+from attngrade.course.opening import open_course
 from attngrade.grading.results import class_results
 from support import references, run, user_environment
 

@@ -12,7 +12,7 @@ from datetime import timedelta
 import psutil
 import pytest
 
-from attngrade.course.create import create_course
+from attngrade.authoring.create import create_course
 from attngrade.grading.batch import only_one_at_a_time
 from attnlab.checking.key import VISIBLE_KEYS
 from grading.submissions import ASSIGNMENT, FILE, LAST, Course, Notebook, last_answer, lost
@@ -205,7 +205,7 @@ def test_every_lessons_references_earn_full_marks(tmp_path, monkeypatch):
     def copy_visible_keys(solutions, keys, **options):  # drawing hidden ones is slow, and is tested elsewhere
         shutil.copytree(VISIBLE_KEYS, keys, dirs_exist_ok=True)
 
-    monkeypatch.setattr("attngrade.course.create.write_keys", copy_visible_keys)
+    monkeypatch.setattr("attngrade.authoring.create.write_keys", copy_visible_keys)
     course = Course(create_course(tmp_path / "whole", SOLUTIONS), tmp_path)
     assignments = sorted(path.name for path in (course.path / "release").iterdir())
     for name in assignments:

@@ -12,8 +12,8 @@ import psutil
 import pytest
 from nbgrader.converters import Autograde, NbGraderException
 
-from attngrade.grading.course import open_course
-from attngrade.grading.sandbox import confine, scratch, selftest
+from attngrade.course.opening import open_course
+from attngrade.sandbox import confine, scratch, selftest
 from grading.submissions import ASSIGNMENT, FILE, LAST, Notebook, last_answer, lost
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux can confine")
@@ -129,7 +129,7 @@ def test_without_the_bindings_grading_keeps_its_limits_and_says_so(course, tmp_p
 
 
 def test_a_system_with_no_fork_starts_each_child_afresh(course):
-    course.configure("from attngrade.grading.sandbox import launch\nlaunch.CAN_FORK = False")
+    course.configure("from attngrade.sandbox import launch\nlaunch.CAN_FORK = False")
     course.submit("exits", Notebook(course).set(self_attention=last_answer("exit()")))
     assert course.run("nbgrader", "autograde", ASSIGNMENT).count("not confined") == 1
     assert lost(course.results()["exits"]) == [LAST]
@@ -138,7 +138,7 @@ def test_a_system_with_no_fork_starts_each_child_afresh(course):
 def test_the_guards_hold_without_root():
     script = """
         import os, tempfile, py_landlock, shutil
-        from attngrade.grading.sandbox import confine, selftest
+        from attngrade.sandbox import confine, selftest
         py_landlock.get_abi_version(), confine.call_filter()  # while Python's own files can still be read
         if os.getuid() == 0:
             os.setuid(65534)

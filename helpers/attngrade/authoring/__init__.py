@@ -1,1 +1,1 @@
-"""From solutions/ to notebooks and keys."""
+"""From solutions/ to notebooks, answer keys, a new course and its handouts."""

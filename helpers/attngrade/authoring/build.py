@@ -9,13 +9,13 @@ from pathlib import Path
 import nbformat
 from nbformat import NotebookNode
 
+from attngrade.authoring.config import COMMON
+from attngrade.authoring.create import write_sources
 from attngrade.authoring.keys import write_keys
 from attngrade.authoring.lessons import choose, lesson_paths, reference_sources
 from attngrade.authoring.notebooks import write_notebook
+from attngrade.authoring.release import generate, own_config
 from attngrade.authoring.worked import worked_notebook, write_worked
-from attngrade.course.config import COMMON
-from attngrade.course.create import write_sources
-from attngrade.course.release import generate, own_config
 from attngrade.errors import CourseError
 
 

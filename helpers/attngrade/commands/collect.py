@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     course = find_course()
 
-    from attngrade.classroom.collect import collect  # here, so that --help need not wait for nbgrader
+    from attngrade.collecting.collect import collect  # here, so that --help need not wait for nbgrader
 
     collected = collect(course, args.source, args.student)
     lists = {"Placed": collected.placed, "Collected before": collected.already, "Left out": collected.left_out}

@@ -4,10 +4,10 @@ import argparse
 from collections import Counter
 from pathlib import Path
 
-from attngrade.classroom.files import write_output
-from attngrade.classroom.sheet import is_sheet, read_sheet
+from attngrade.collecting.files import write_output
 from attngrade.course.folder import find_course
 from attngrade.errors import CourseError
+from attngrade.returning.sheet import is_sheet, read_sheet
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,9 +25,9 @@ def run(args: argparse.Namespace) -> None:
         raise CourseError("--column and --scale are for filling in a sheet. Name one with --sheet FILE.")
     sheet = read_sheet(args.sheet) if args.sheet else None
 
-    from attngrade.classroom.export import marks_csv  # here, so that --help need not wait for nbgrader
-    from attngrade.classroom.filling import fill_sheet
-    from attngrade.classroom.standings import read_standings
+    from attngrade.returning.export import marks_csv  # here, so that --help need not wait for nbgrader
+    from attngrade.returning.filling import fill_sheet
+    from attngrade.returning.standings import read_standings
 
     standings = read_standings(course, args.assignment)
     if sheet:

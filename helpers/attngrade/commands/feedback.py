@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from attngrade.classroom.files import write_output
+from attngrade.collecting.files import write_output
 from attngrade.course.folder import find_course
 
 
@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     course = find_course()
 
-    from attngrade.classroom.feedback import feedback_zip  # here, so that --help need not wait for nbgrader
+    from attngrade.returning.feedback import feedback_zip  # here, so that --help need not wait for nbgrader
 
     content, notes = feedback_zip(course, args.assignment)
     write_output(args.output or course / f"feedback-{args.assignment}.zip", content, notes)

@@ -14,13 +14,13 @@ from sqlalchemy.exc import DatabaseError
 from tqdm import tqdm
 from traitlets import TraitError
 
-from attngrade.classroom.standings import read_standings
 from attngrade.course.folder import find_course
+from attngrade.course.opening import find_assignment, is_stock, open_course, open_gradebook
 from attngrade.errors import CourseError
 from attngrade.grading.batch import open_batch
-from attngrade.grading.course import find_assignment, is_stock, open_course, open_gradebook
 from attngrade.grading.results import Result
 from attngrade.grading.template import source_differs
+from attngrade.returning.standings import read_standings
 from attngrade.terminal import printable
 
 STATUSES = ("graded", "repaired", "needs_review", "unreadable", "missing")

@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     course = find_course()
 
-    from attngrade.course.handout import write_handout  # here, so that --help need not wait for torch
+    from attngrade.authoring.handout import write_handout  # here, so that --help need not wait for torch
 
     files = write_handout(course, args.directory, args.assignments)
     print(f"Wrote {args.directory}, ready to zip or to push as a Binder repository. Students get the checks, and:")

@@ -21,7 +21,7 @@ def run(args: argparse.Namespace) -> None:
     if (solutions / "solutions").is_dir():  # the clone itself was named
         solutions /= "solutions"
 
-    from attngrade.course.create import create_course  # here, so that --help need not wait for torch
+    from attngrade.authoring.create import create_course  # here, so that --help need not wait for torch
 
     course = create_course(args.directory, solutions, stock=args.stock)
     print(f"Made a course in {course}. Keep it private: source/ holds the solutions, and keys/ the hidden checks.")

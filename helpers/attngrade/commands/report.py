@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from attngrade.classroom.files import write_output
+from attngrade.collecting.files import write_output
 from attngrade.course.folder import find_course
 
 
@@ -15,9 +15,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     course = find_course()
 
-    from attngrade.classroom.report import report_page  # here, so that --help need not wait for nbgrader
-    from attngrade.classroom.standings import read_standings
-    from attngrade.grading.course import is_stock, open_course
+    from attngrade.course.opening import is_stock, open_course
+    from attngrade.returning.report import report_page  # here, so that --help need not wait for nbgrader
+    from attngrade.returning.standings import read_standings
 
     page = report_page(read_standings(course, args.assignment), course.name, is_stock(open_course(course)))
     write_output(args.output or course / "report.html", page.encode(errors="replace"))

@@ -1,1 +1,1 @@
-"""A course folder: making one, finding one, and handing it out."""
+"""A course folder: finding one, opening it, and writing to it safely."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from attngrade.grading.needs import STUDENTS, Program, Step
 from attngrade.grading.reading import dig, text_of
-from attngrade.grading.sandbox.session import DISK_MB, Limits, Session, Stopped
+from attngrade.sandbox.session import DISK_MB, Limits, Session, Stopped
 
 DEMO_ALLOWANCE = 10  # times the limit: some of the course's own cells train a model
 SUBMISSION_ALLOWANCE = 20  # times the limit, for everything in one notebook

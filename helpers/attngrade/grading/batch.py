@@ -10,15 +10,15 @@ from nbgrader import utils
 from nbgrader.coursedir import CourseDirectory
 from sqlalchemy.exc import DatabaseError
 
+from attngrade.course.opening import folder, open_gradebook, students_who_submitted
 from attngrade.errors import CourseError
 from attngrade.grading import files
-from attngrade.grading.course import folder, open_gradebook, students_who_submitted
 from attngrade.grading.marks import MarkBook
 from attngrade.grading.pool import graded_in_parallel
 from attngrade.grading.record import read_record
-from attngrade.grading.sandbox.launch import launcher
 from attngrade.grading.template import load_template
 from attngrade.grading.worker import Graded, Grader
+from attngrade.sandbox.launch import launcher
 
 
 class Batch:

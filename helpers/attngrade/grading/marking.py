@@ -9,8 +9,8 @@ from attngrade.grading.needs import Program
 from attngrade.grading.own_tests import run_own_test
 from attngrade.grading.reading import dig
 from attngrade.grading.record import Outcome, Record
-from attngrade.grading.sandbox.session import Session
 from attngrade.grading.template import Template
+from attngrade.sandbox.session import Session
 
 
 def mark(notebook: NotebookNode, template: Template, record: Record, session: Session) -> None:

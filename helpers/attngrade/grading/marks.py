@@ -13,7 +13,7 @@ from nbgrader import api, utils
 from nbgrader.coursedir import CourseDirectory
 from nbgrader.preprocessors import AssignLatePenalties
 
-from attngrade.grading.course import find_assignment, folder
+from attngrade.course.opening import find_assignment, folder
 
 
 @dataclass

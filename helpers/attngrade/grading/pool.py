@@ -8,8 +8,8 @@ from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from concurrent import futures
 
-from attngrade.grading.sandbox.confine import die_with_parent
 from attngrade.grading.worker import Graded, Grader
+from attngrade.sandbox.confine import die_with_parent
 
 _grader: Grader  # workers inherit it, with the keys and the template already read
 

@@ -14,17 +14,17 @@ from nbgrader.coursedir import CourseDirectory
 from nbgrader.preprocessors import NbGraderPreprocessor
 from traitlets import Bool, Float, Integer, List, Unicode
 
+from attngrade.course.opening import folder, open_gradebook
 from attngrade.errors import CourseError
 from attngrade.grading import config, files
-from attngrade.grading.course import folder, open_gradebook
 from attngrade.grading.finding import find_submission
 from attngrade.grading.marks import MarkBook
 from attngrade.grading.outputs import show_note
 from attngrade.grading.reading import NotGradable
 from attngrade.grading.record import Record, record_of, store
 from attngrade.grading.repair import rebuild
-from attngrade.grading.sandbox.launch import launcher
 from attngrade.grading.template import Template, load_template
+from attngrade.sandbox.launch import launcher
 
 Resources = dict[str, Any]
 
@@ -104,7 +104,7 @@ class Run(Step):
     def mark(self, notebook: NotebookNode, resources: Resources) -> None:
         # Imported here, because nbgrader loads its configuration for every command and these need PyTorch.
         from attngrade.grading.marking import mark
-        from attngrade.grading.sandbox.session import Limits, Session
+        from attngrade.sandbox.session import Limits, Session
 
         template, record = self.template(resources), record_of(notebook)
         if record is None:

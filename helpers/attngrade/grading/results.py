@@ -9,9 +9,7 @@ from typing import Any
 from nbgrader import api
 from nbgrader.coursedir import CourseDirectory
 
-from attngrade.grading import files
-from attngrade.grading.config import FILE_MB
-from attngrade.grading.course import (
+from attngrade.course.opening import (
     find_assignment,
     folder,
     is_stock,
@@ -20,6 +18,8 @@ from attngrade.grading.course import (
     points_of,
     students_who_submitted,
 )
+from attngrade.grading import files
+from attngrade.grading.config import FILE_MB
 from attngrade.grading.finding import find_submission, read_timestamp
 from attngrade.grading.reading import NotGradable
 from attngrade.grading.record import Outcome, Record, read_record

@@ -14,9 +14,9 @@ from nbgrader import utils
 from nbgrader.api import Gradebook, MissingEntry
 from nbgrader.coursedir import CourseDirectory
 
+from attngrade.course.opening import folder, points_of
 from attngrade.errors import CourseError
 from attngrade.grading import files
-from attngrade.grading.course import folder, points_of
 from attngrade.grading.python import last_definition, statements
 from attngrade.grading.reading import dig
 

@@ -1,0 +1,141 @@
+"""Who is who: give each sender a student id, the same one every week, and never the id of someone else."""
+
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from nbgrader.api import Gradebook
+
+from attngrade.collecting.files import damaged, read_record, write_record
+from attngrade.collecting.names import safe_name, squashed
+from attngrade.collecting.senders import Sender
+
+ROSTER = "roster.json"
+
+
+@dataclass
+class Student:
+    name: str
+    system: str = ""  # where we first met them; "" for someone who is only in the gradebook
+    canvas_id: str = ""
+    email: str = ""
+    moodle_ids: dict[str, str] = field(default_factory=dict)  # for each assignment: Moodle numbers them afresh
+    canvas_uploads: dict[str, int] = field(default_factory=dict)  # for each assignment: feedback is filed under it
+    instead: dict[str, str] = field(default_factory=dict)  # for an assignment, a file that came with no notebook
+
+
+Roster = dict[str, Student]  # by student id
+
+
+def read_roster(course: Path, gradebook: Gradebook) -> Roster:
+    """Everyone we have collected from, and everyone in the gradebook, with the details that it has of them."""
+    path = course / ROSTER
+    try:
+        roster = {id: Student(**row) for id, row in read_record(path)["students"].items()} if path.exists() else {}
+    except (KeyError, TypeError, AttributeError):
+        raise damaged(path) from None
+    for row in gradebook.students:
+        student = roster.setdefault(row.id, Student(" ".join(filter(None, [row.first_name, row.last_name])) or row.id))
+        student.canvas_id, student.email = student.canvas_id or row.lms_user_id or "", row.email or student.email
+    return roster
+
+
+def write_roster(path: Path, roster: Roster) -> None:
+    write_record(path, {"students": {id: asdict(student) for id, student in sorted(roster.items()) if student.system}})
+
+
+def enrol(roster: Roster, senders: Mapping[Sender, Sequence[str]]) -> tuple[dict[Sender, str], list[str]]:
+    """Find or add each sender, given with their assignments. Return their ids, and notes."""
+    ids: dict[Sender, str] = {}
+    notes: list[str] = []
+    index = _Index(roster)
+    namesakes = Counter((sender.batch, squashed(sender.name)) for sender in senders if sender.system == "moodle")
+    linked_by_name = 0
+    for sender in sorted(senders, key=lambda sender: sender.name != safe_name(sender.name)):  # "a_b" before "a b"
+        if sender.system == "canvas":
+            id = index.by_canvas_id.get(sender.number) or index.add(sender, f"{sender.name}_{sender.number}")
+            if roster[id].system == "canvas" and squashed(roster[id].name) != squashed(sender.name):
+                notes.append(f"Canvas user {sender.number} is now called {sender.name}, and is still {id} here.")
+        elif sender.system == "moodle":
+            is_unique = namesakes[sender.batch, squashed(sender.name)] == 1
+            id, by_name = _moodle_student(index, sender, senders[sender], is_unique, notes)
+            linked_by_name += by_name
+        else:
+            id = _folder_student(index, sender, notes)
+        roster[id].system = roster[id].system or sender.system
+        ids[sender] = id
+    if linked_by_name:
+        notes.append(
+            f"Matched to earlier work by name alone: {linked_by_name}. Moodle numbers its participants afresh for "
+            "each assignment. Marks go back by that number, so they reach whoever handed the work in."
+        )
+    return ids, notes
+
+
+class _Index:
+    """The roster, arranged so that a class of thousands needs no searching."""
+
+    def __init__(self, roster: Roster) -> None:
+        self.roster = roster
+        self.taken = {id.casefold() for id in roster}  # macOS and Windows take Ana and ana for one folder
+        self.by_canvas_id = {student.canvas_id: id for id, student in roster.items() if student.canvas_id}
+        self.by_name: dict[str, list[str]] = defaultdict(list)
+        for id, student in roster.items():
+            self.by_name[squashed(student.name)].append(id)
+
+    def add(self, sender: Sender, wanted: str) -> str:
+        base = safe_name(wanted)
+        choices = itertools.chain([base], (f"{base}_{count}" for count in itertools.count(2)))
+        is_theirs = sender.system == "canvas" and base in self.roster and not self.roster[base].canvas_id
+        id = base if is_theirs else next(choice for choice in choices if choice.casefold() not in self.taken)
+        self.roster[id] = Student(sender.name, sender.system)
+        self.taken.add(id.casefold())
+        self.by_name[squashed(sender.name)].append(id)
+        if sender.system == "canvas":
+            self.roster[id].canvas_id = sender.number
+            self.by_canvas_id[sender.number] = id
+        return id
+
+
+def _moodle_student(
+    index: _Index, sender: Sender, assignments: Sequence[str], is_unique: bool, notes: list[str]
+) -> tuple[str, bool]:
+    """The student's id, and whether nothing but the name says so. A number counts only within one assignment."""
+    roster = index.roster
+    known = [id for id in index.by_name[squashed(sender.name)] if roster[id].system in ("moodle", "")]
+    same = [id for id in known if any(roster[id].moodle_ids.get(name) == sender.number for name in assignments)]
+    is_free = len(known) == 1 and is_unique and not any(name in roster[known[0]].moodle_ids for name in assignments[:1])
+    if same or is_free:
+        id = (same or known)[0]
+    else:
+        others = list(index.by_name[squashed(sender.name)])
+        id = index.add(sender, sender.name if is_unique and not others else f"{sender.name}_{sender.number}")
+        if others:
+            notes.append(_kept_apart(f"{sender.name} (participant {sender.number})", id, others))
+    for name in assignments:
+        roster[id].moodle_ids.setdefault(name, sender.number)
+    return id, is_free and not same and bool(assignments)
+
+
+def _folder_student(index: _Index, sender: Sender, notes: list[str]) -> str:
+    """The student whose folder had this name before, or whose id it is."""
+    others = list(index.by_name[squashed(sender.name)])
+    for id in others:
+        if index.roster[id].system == "folder" and index.roster[id].name == sender.name:
+            return id
+    student = index.roster.get(sender.name)
+    if student and (student.system != "folder" or sender.is_an_id):
+        return sender.name
+    id = index.add(sender, sender.name)
+    if sender.is_an_id:
+        notes.append(f"No student had the id {sender.name}, so {id} is a new one.")
+    elif others:
+        notes.append(_kept_apart(f"The folder {sender.name}", id, others))
+    return id
+
+
+def _kept_apart(who: str, id: str, others: Sequence[str]) -> str:
+    listed = ", ".join(others[:3]) + (f" and {len(others) - 3} more" if len(others) > 3 else "")
+    return f"{who} has the same name as {listed}. The name alone is ambiguous, so they are kept apart, as {id}."

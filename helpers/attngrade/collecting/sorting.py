@@ -1,0 +1,144 @@
+"""Sort a download into each sender's work for each assignment, with a reason for whatever is left out."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from attngrade.collecting.download import Entry
+from attngrade.collecting.extras import extras_for
+from attngrade.collecting.recognise import Notebook, Recogniser
+from attngrade.collecting.senders import Label, Parts, Sender, read_labels
+from attngrade.collecting.versions import Version
+from attngrade.grading.files import MAX_DATA_BYTES
+
+UNKNOWN_SENDER = "its path does not say whose it is (collect it on its own, with --student)"
+
+
+@dataclass
+class Work:
+    """One version of one sender's submission."""
+
+    sender: Sender
+    assignment: str
+    notebooks: list[Notebook]
+    extras: dict[str, Entry]  # by path from the notebook
+    version: Version
+
+
+@dataclass
+class Sorted:
+    labels: dict[Entry, Label]
+    expected: dict[Parts, list[str]]  # for each batch, the assignments that it is plainly for, commonest first
+    work: list[Work] = field(default_factory=list)
+    left_out: dict[Entry, str] = field(default_factory=dict)
+
+
+def sort_download(
+    entries: Sequence[Entry], recogniser: Recogniser, draft: Callable[[], Path], student: str | None = None
+) -> Sorted:
+    files = [entry for entry in entries if not entry.clutter]
+    read = (recogniser.read(entry, draft()) for entry in files if entry.parts[-1] and not entry.fault)
+    notebooks = {notebook.entry: notebook for notebook in read if notebook}
+    if student is None:
+        labels = read_labels(files, list(notebooks), {each.assignment for each in recogniser.released})
+    else:
+        labels = {entry: Label(Sender("folder", student, is_an_id=True)) for entry in files}
+    by_sender = defaultdict(list)
+    for entry, notebook in notebooks.items():
+        if entry in labels:
+            by_sender[labels[entry].sender].append(notebook)
+
+    result = Sorted(labels, _expected(by_sender))
+    others = defaultdict(list)
+    for entry in sorted(labels.keys() - notebooks.keys(), key=lambda each: (_age(each, labels), each.parts)):
+        if not entry.fault:
+            others[labels[entry].sender].append(entry)
+    for entry in entries:
+        if entry not in notebooks:
+            result.left_out[entry] = _why_no_notebook(entry)
+        elif entry not in labels:
+            result.left_out[entry] = UNKNOWN_SENDER
+    for sender, own in by_sender.items():
+        likely = [each for each in recogniser.released if each.assignment in result.expected[sender.batch]]
+        for notebook in own:
+            if notebook.damage and not notebook.released and len(likely) == 1:
+                notebook.released = likely[0]
+        by_assignment: dict[str, list[Notebook]] = defaultdict(list)
+        for notebook in sorted(own, key=lambda each: _age(each.entry, labels), reverse=True):
+            reason = _why_passed_over(notebook, own)
+            if reason or notebook.released is None:
+                result.left_out[notebook.entry] = reason
+                continue
+            kept = by_assignment[notebook.released.assignment]
+            if twin := next((other for other in kept if other.digest == notebook.digest), None):
+                result.left_out[notebook.entry] = f"a copy of {twin.entry.path}"
+            else:
+                kept.append(notebook)
+        for assignment, kept in by_assignment.items():
+            for part in _uploads(kept, labels):
+                extras = extras_for(part[0], others[sender], len(sender.batch))
+                result.work.append(Work(sender, assignment, part, extras, _version(part, extras, labels)))
+                for entry in extras.values():
+                    result.left_out.pop(entry, None)
+    result.work.sort(key=lambda work: work.version.order or 0)
+    return result
+
+
+def _expected(by_sender: dict[Sender, list[Notebook]]) -> dict[Parts, list[str]]:
+    """An assignment that few of a batch handed in is a notebook or two uploaded to the wrong place."""
+    votes: dict[Parts, Counter[str]] = defaultdict(Counter)
+    for sender, own in by_sender.items():
+        wanted = (each for each in own if not _why_passed_over(each, own))
+        votes[sender.batch].update(sorted({each.released.assignment for each in wanted if each.released}))
+    expected = defaultdict(list)
+    for batch, count in votes.items():
+        expected[batch] = [name for name, votes_for in count.most_common() if 3 * votes_for > max(count.values())]
+    return expected
+
+
+def _why_no_notebook(entry: Entry) -> str:
+    if entry.fault:
+        return f"a zip that was left shut: {entry.fault}"
+    return entry.clutter or ("not a notebook" if entry.parts[-1] else "an empty folder")
+
+
+def _why_passed_over(notebook: Notebook, own: list[Notebook]) -> str:
+    """`own` is every notebook from the same sender."""
+    if notebook.released is None:
+        if notebook.damage:
+            return f"{notebook.damage}, and nothing tells its assignment"
+        return "a notebook, but not one of this course's"
+    worked = [each for each in own if each.released and not each.damage and not each.is_blank]
+    is_outdone = any(each.released is notebook.released for each in worked)
+    if notebook.damage and is_outdone:
+        return f"{notebook.damage}; the same student's sound notebook was taken"
+    is_whole_folder = worked and sum(each.is_blank for each in own) > 1
+    return "unchanged since it was handed out" if notebook.is_blank and (is_outdone or is_whole_folder) else ""
+
+
+def _age(entry: Entry, labels: dict[Entry, Label]) -> float:
+    return labels[entry].attachment or entry.modified or 0
+
+
+def _uploads(notebooks: list[Notebook], labels: dict[Entry, Label]) -> Iterator[list[Notebook]]:
+    """Canvas says which of two versions is the later. Otherwise they stay together, and grading asks for a look."""
+    if len({each.released for each in notebooks}) > 1:  # an assignment of several notebooks
+        yield notebooks
+        return
+    for attachment in {labels[each.entry].attachment for each in notebooks}:
+        yield [each for each in notebooks if labels[each.entry].attachment == attachment]
+
+
+def _version(notebooks: list[Notebook], extras: dict[str, Entry], labels: dict[Entry, Label]) -> Version:
+    newest = notebooks[0].entry
+    label, digests = labels[newest], sorted([*(each.digest for each in notebooks), *map(_digest, extras.values())])
+    if label.attachment:
+        return Version(digests, label.late, "canvas", label.attachment)
+    return Version(digests, label.late, newest.clock, newest.modified)
+
+
+def _digest(entry: Entry) -> str:
+    with entry.open() as file:
+        return hashlib.sha256(file.read(MAX_DATA_BYTES)).hexdigest()  # grading takes no larger file

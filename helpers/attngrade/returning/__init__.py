@@ -1,0 +1,1 @@
+"""From marks to reports, sheets and feedback."""

@@ -1,0 +1,197 @@
+"""Find the students and the columns of marks in a Canvas gradebook or a Moodle grading worksheet."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from attngrade.collecting.names import squashed, words
+from attngrade.errors import CourseError
+from attngrade.returning.table import NUMBER, Table, number, readings
+
+HEADER_ROWS = 20  # how far down the header may stand, under a title or Excel's "sep=;"
+CANVAS_COLUMN = re.compile(r"(.*?)\s*[(（](\d+)[)）]", re.DOTALL)
+PARTICIPANT = re.compile(r"[^\d@]+?(\d+)")  # "Participant 12", "Teilnehmer/in12", "参加者12"
+# A help only. In any other language the grade is found by its place, just before the maximum grade.
+GRADE_HEADERS = {"grade", "bewertung", "note", "nota", "calificación", "valutazione", "cijfer", "ocena", "оценка"}
+GRADE_HEADERS |= {"betyg", "karakter", "arvosana", "známka", "оцінка", "評点", "成绩", "成績", "성적"}
+
+
+@dataclass(frozen=True)
+class Person:
+    row: int
+    name: str
+    number: str  # Canvas's user id, or Moodle's participant id
+    logins: frozenset[str]  # whatever else may be their id in our gradebook, in lower case
+
+
+@dataclass(frozen=True)
+class Sheet:
+    path: Path
+    system: str  # "canvas" or "moodle"
+    table: Table
+    header: int
+    people: list[Person]
+    points_row: int | None = None  # Canvas's "Points Possible"
+
+    @property
+    def headers(self) -> list[str]:
+        return self.table.texts(self.header)
+
+    def maximum(self, column: int) -> float | None:
+        if self.system == "moodle":
+            named = (each for each, header in enumerate(self.headers) if squashed(header) == "maximumgrade")
+            return _constant(self, next(named, column + 1))
+        return None if self.points_row is None else number(self.table.at(self.points_row, column))
+
+    def decimal_mark(self) -> str:
+        """The one that the sheet's own marks use. Excel drops ",00", and then its semicolons tell."""
+        columns = canvas_columns(self) if self.system == "canvas" else range(len(self.headers))
+        cells = (self.table.at(row, column) for row in range(self.header, len(self.table.rows)) for column in columns)
+        marks = [match[1] for cell in cells if (match := NUMBER.fullmatch(cell)) and match[1]]
+        return max(".,", key=marks.count) if marks else "," if self.table.delimiter == ";" else "."
+
+
+def read_sheet(path: Path) -> Sheet:
+    tables = list(readings(path))
+    for read in (_canvas, _moodle):
+        for table in tables:
+            if sheet := read(path, table):
+                return sheet
+    raise CourseError(
+        f"{path.name} is neither a Canvas gradebook (with columns Student and ID) nor a Moodle grading worksheet "
+        '(with a column of "Participant 123", in any language), or it lists no student.'
+    )
+
+
+def is_sheet(path: Path) -> bool:
+    """Whether this is the instructor's own file, which our CSV must not replace."""
+    try:
+        return "max_score" not in read_sheet(path).headers
+    except CourseError:
+        return False
+
+
+def canvas_columns(sheet: Sheet) -> dict[int, str]:
+    """Each assignment's title, by column. Totals are no assignments, even as "Final Score (2026)"."""
+    return {
+        column: match[1]
+        for column, header in enumerate(sheet.headers)
+        if (match := CANVAS_COLUMN.fullmatch(header))
+        and (sheet.points_row is None or not sheet.table.at(sheet.points_row, column).startswith("("))
+    }
+
+
+def find_column(sheet: Sheet, assignment: str, chosen: str | None = None) -> int | None:
+    """The column for an assignment's marks. None if Canvas has none, and an error if it could be several."""
+    if chosen is not None:
+        found = _chosen(sheet, chosen)
+    elif sheet.system == "canvas":
+        found = [column for column, title in canvas_columns(sheet).items() if is_about(title, assignment)]
+    else:
+        found = _grade_columns(sheet)
+    if len(found) > 1:
+        listed = " or ".join(f'"{sheet.headers[column]}"' for column in found)
+        raise CourseError(f"The column for {assignment} is ambiguous: {listed}. Choose one with --column.")
+    if not found and (chosen is not None or sheet.system == "moodle"):
+        listed = ", ".join(f'"{header}"' for header in sheet.headers if header)
+        wanted = "that is plainly the grade" if chosen is None else f'"{chosen}"'
+        raise CourseError(f"{sheet.path.name} has no column {wanted}. Give --column one of: {listed}.")
+    return found[0] if found else None
+
+
+def _canvas(path: Path, table: Table) -> Sheet | None:
+    for header in range(min(HEADER_ROWS, len(table.rows))):
+        titles = [squashed(text) for text in table.texts(header)]
+        names = [column for column, title in enumerate(titles) if title in ("student", "lastname", "firstname")]
+        if not names and titles[1:2] == ["id"] and any(map(CANVAS_COLUMN.fullmatch, table.texts(header))):
+            names = [0]  # in another language
+        if names and "id" in titles:
+            break
+    else:
+        return None
+    if titles.count("id") > 1:
+        raise CourseError(f"{path.name} is ambiguous: it has more than one column called ID.")
+    logins = [column for column, title in enumerate(titles) if title in ("id", "sisuserid", "sisloginid")]
+    people: list[Person] = []
+    points_row = None
+    for row in range(header + 1, len(table.rows)):
+        name = ", ".join(filter(None, (table.at(row, column) for column in names)))
+        cells = [table.at(row, column) for column in logins]
+        has_points = any(number(text) is not None for text in table.texts(row))
+        if squashed(name) == "pointspossible" or (has_points and not any(cells) and not people):
+            points_row = row
+        elif any(cells) and [squashed(text) for text in table.texts(row)] != titles:
+            id = re.sub(r"^['0]+|[.,]0+$", "", table.at(row, titles.index("id")))
+            people.append(Person(row, name, id, _logins(cells)))
+    return Sheet(path, "canvas", table, header, people, points_row) if people else None
+
+
+def _moodle(path: Path, table: Table) -> Sheet | None:
+    """Headers are in the instructor's language, so go by the cells: one word, and each student's own number."""
+    widths = [len(row) for row in table.rows[:HEADER_ROWS]]
+    full_rows = (row for row in range(len(widths)) if sum(map(bool, table.texts(row))) >= max(2, max(widths) / 2))
+    header = next(full_rows, None)
+    if header is None:
+        return None
+    titles = [squashed(text) for text in table.texts(header)]
+    rows = [row for row in range(header + 1, len(table.rows)) if any(table.texts(row))]
+    for column in sorted(range(len(titles)), key=lambda column: titles[column] != "identifier")[:2]:
+        found = {row: match[1] for row in rows if (match := PARTICIPANT.fullmatch(table.at(row, column)))}
+        if found and len(found) >= len(rows) / 2 and (len(titles) > 2 or "identifier" in titles):
+            name = titles.index("fullname") if "fullname" in titles else column + 1
+            people = [
+                Person(row, table.at(row, name), str(int(id)), _logins([*filter(_may_be_login, table.texts(row))]))
+                for row, id in found.items()
+            ]
+            return Sheet(path, "moodle", table, header, people)
+    return None
+
+
+def _may_be_login(cell: str) -> bool:
+    return bool(re.fullmatch(r"\S+@\S+|\w*\d{4}\w*", cell))  # an address or an ID number, and never a mark
+
+
+def _logins(cells: list[str]) -> frozenset[str]:
+    return frozenset(part.casefold() for cell in cells for part in (cell, cell.partition("@")[0]) if part)
+
+
+def _chosen(sheet: Sheet, chosen: str) -> list[int]:
+    """By the whole header or, in Canvas, by its title or its number alone."""
+    whole = [column for column, header in enumerate(sheet.headers) if header and squashed(header) == squashed(chosen)]
+    return whole or [
+        column
+        for column, header in enumerate(sheet.headers)
+        if (match := CANVAS_COLUMN.fullmatch(header)) and squashed(chosen) in map(squashed, match.groups())
+    ]
+
+
+def is_about(title: str, assignment: str) -> bool:
+    """For 03_scaling: that name, "Lab 3: Scaling" or "Scaling", but not "Quiz on scaling"."""
+
+    def terms(text: str) -> set[str]:
+        return {word.lstrip("0") or "0" for word in words(re.sub(r"(\d+)", r" \1 ", text))} - {"and"}
+
+    wanted = terms(assignment)
+    topic = {word for word in wanted if not word.isdigit()}
+    return wanted <= terms(title) or (bool(topic) and topic == terms(title))
+
+
+def _grade_columns(sheet: Sheet) -> list[int]:
+    named = [column for column, header in enumerate(sheet.headers) if squashed(header) in GRADE_HEADERS]
+    placed = [
+        column
+        for column in range(len(sheet.headers))
+        if _constant(sheet, column + 1)
+        and all(cell in ("", "-") or number(cell) is not None for cell in _cells(sheet, column))
+    ]
+    # Where everyone has the same grade already, the empty column before it looks like the grade too.
+    return named or [column for column in placed if column + 1 not in placed]
+
+
+def _cells(sheet: Sheet, column: int) -> set[str]:
+    return {sheet.table.at(person.row, column) for person in sheet.people}
+
+
+def _constant(sheet: Sheet, column: int) -> float | None:
+    values = {number(cell) for cell in _cells(sheet, column)}
+    return values.pop() if len(values) == 1 else None

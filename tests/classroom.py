@@ -1,0 +1,65 @@
+import json
+import shutil
+import zipfile
+
+import pytest
+
+from attngrade.authoring.create import create_course
+from attngrade.cli import main
+from support import SOLUTIONS
+
+
+class Classroom:
+    """A course that is the current folder, and ways to make what students would hand in to it."""
+
+    def __init__(self, root, capsys):
+        self.root, self.capsys = root, capsys
+
+    def run(self, *args, status=0):
+        code = main([str(arg) for arg in args])
+        said = "".join(self.capsys.readouterr())
+        assert code == status, said
+        return said
+
+    def notebook(self, number="01", note="mine", step="release", bare=False):
+        """The released notebook with a cell added, or with step="source" a solved one."""
+        (path,) = self.root.glob(f"{step}/{number}*/*.ipynb")
+        notebook = json.loads(path.read_bytes())
+        if note:
+            notebook["cells"].insert(0, {"cell_type": "markdown", "id": "note", "metadata": {}, "source": note})
+        if bare:  # only the answers, pasted into a new notebook
+            answers = [cell for cell in notebook["cells"] if "answer" in cell["metadata"].get("tags", [])]
+            notebook.update(cells=[cell | {"metadata": {}, "id": "x"} for cell in answers], metadata={})
+        return json.dumps(notebook, indent=1).encode()
+
+    def zip(self, files, day=1):
+        path = self.root.parent / f"download-{len(list(self.root.parent.glob('*.zip')))}.zip"
+        with zipfile.ZipFile(path, "w") as archive:
+            for name, content in files.items():
+                info = name if isinstance(name, zipfile.ZipInfo) else zipfile.ZipInfo(name, (2026, 3, day, 9, 0, 0))
+                archive.writestr(info, content)
+        return path
+
+    def collect(self, files, day=1, status=0):
+        return self.run("collect", self.zip(files, day), status=status)
+
+    def submitted(self):
+        """Each notebook's bytes, by its student and the number of its assignment."""
+        paths = self.root.glob("submitted/*/*/*.ipynb")
+        return {(path.parts[-3], path.parts[-2][:2]): path.read_bytes() for path in paths if "(" not in path.name}
+
+    def snapshot(self):
+        return {path: path.is_file() and (path.read_bytes(), path.stat().st_mtime_ns) for path in self.root.rglob("*")}
+
+
+@pytest.fixture(scope="session")
+def empty_classroom(tmp_path_factory):
+    only = ["00_start_here", "01_queries_keys_values", "03_scaling"]
+    return create_course(tmp_path_factory.mktemp("classroom") / "course", SOLUTIONS, only=only)
+
+
+@pytest.fixture
+def room(empty_classroom, tmp_path, monkeypatch, capsys):
+    root = shutil.copytree(empty_classroom, tmp_path / "course")
+    monkeypatch.chdir(root)
+    return Classroom(root, capsys)
