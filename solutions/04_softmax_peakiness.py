@@ -407,6 +407,30 @@ class LookUp(nn.Module):
 
 
 # %% [markdown]
+# ### Exercise: `train_step`
+#
+# Make one update of the model, on one batch.
+#
+# The check asks for:
+# - the loss: the mean cross-entropy of the logits `model(inputs)`, `(N, V)`, against `targets`, `(N,)`;
+# - exactly one update of the parameters, made by `optimizer`, from this batch's gradients alone. The function is called
+#   several times in a row, and before the first call the parameters have no gradients;
+# - as the result, the loss from *before* the update, as a Python float.
+
+
+# %% tags=["answer"]
+def train_step(model: nn.Module, optimizer: torch.optim.Optimizer, inputs: Tensor, targets: Tensor) -> float:
+    """Update the model once, on this batch. Return the loss that it had before the update."""
+    ### BEGIN SOLUTION
+    loss = F.cross_entropy(model(inputs), targets)
+    optimizer.zero_grad()  # or backward would add to the last batch's gradients
+    loss.backward()
+    optimizer.step()
+    return loss.item()
+    ### END SOLUTION
+
+
+# %% [markdown]
 # `LookUp` is an `nn.Module`, PyTorch's container for the numbers that training may change, its **parameters**. You will
 # write one in notebook 06. `training.train` is the usual loop: draw a batch, measure the loss, and move the parameters
 # a little against its gradient. (Run `training.train??` in a new cell to read it.) The loss here is cross-entropy,

@@ -482,6 +482,32 @@ def draw_dials(temperature: float, top_k: int) -> None:
 plots.slider(draw_dials, temperature=[10, 3, 2, 1, 0.5, 0.3, 0.1], top_k=[5, 4, 3, 2, 1])
 
 # %% [markdown]
+# ### Exercise: `generate`
+#
+# Continue each example by `new_tokens` tokens, one token each turn.
+#
+# The check asks for:
+# - `token_ids` of shape `(B, T)`, to ids of shape `(B, T + new_tokens)` that begin with them. `new_tokens` may be 0;
+# - each turn, `model` gets the last `context_length` tokens so far, or all of them if there are fewer. For t tokens it
+#   returns logits of shape `(B, t, V)`;
+# - `choose` gets the last position's logits as they are, `(B, V)`, and returns the next ids, `(B, 1)`.
+#
+# Gradients are not judged.
+
+
+# %% tags=["answer"]
+def generate(model: Callable, token_ids: Tensor, new_tokens: int, context_length: int, choose: Callable) -> Tensor:
+    """Continue token_ids, (B, T), to (B, T + new_tokens). `choose` turns logits, (B, V), into ids, (B, 1)."""
+    ### BEGIN SOLUTION
+    for _ in range(new_tokens):
+        logits = model(token_ids[:, -context_length:])  # (B, t, V)
+        next_ids = choose(logits[:, -1])  # (B, 1)
+        token_ids = torch.cat([token_ids, next_ids], dim=1)
+    return token_ids
+    ### END SOLUTION
+
+
+# %% [markdown]
 # The text that the model is given to continue is the **prompt**. Ours is the start of the training text.
 #
 # **Predict.** With top-k = 1 the model always takes its likeliest character. Does that give the best writing?

@@ -4,7 +4,7 @@ import math
 
 import torch
 
-from attngrade.authoring.sentences import FROM_THE_FRONT, TEMPERATURE_UNUSED
+from attngrade.authoring.sentences import FROM_THE_FRONT, RAW_LOGIT_AS_LOSS, SOFTMAX_BEFORE_LOSS, TEMPERATURE_UNUSED
 from attngrade.authoring.spec import Case, Draw, Exercise, Mistake, case
 
 ROUGH = 5e-3  # near 10,000, float32 itself is exact only to a thousandth
@@ -267,4 +267,103 @@ softmax_jacobian = Exercise(
     ],
 )
 
-EXERCISES = [stable_softmax, attention_entropy, softmax_jacobian]
+
+def training_cases(draw: Draw) -> list[Case]:
+    N, C, V = draw.sizes(3, smallest=3)
+
+    def calls(words: str, count: int, shape: tuple[int, ...], vocab: int, dtype: torch.dtype = torch.float32) -> Case:
+        """`count` batches of this shape, for a model that is one matrix."""
+        targets = draw.integers(vocab, count, shape[0])
+        targets[:, 0] = 0
+        weight, inputs = draw.normal(math.prod(shape[1:]), vocab, scale=0.7), draw.normal(count, *shape)
+        args = {"weight": weight.to(dtype), "inputs": inputs.to(dtype), "targets": targets}
+        return Case(words, args, gradients=False)
+
+    return [
+        calls("there is one call, on a small batch", 1, (3, 2), 3),
+        calls("the numbers of examples and of classes differ", 1, (N, C), V),
+        calls("it is called a second time", 2, (N, C), V),
+        calls("it is called four times", 4, (N, C), V),
+        calls("the batch holds one example", 1, (1, C), V),
+        calls("each example is a sequence", 2, (N, 2, C), V),
+        calls("the model is float64", 2, (N, C), V, torch.float64),
+    ]
+
+
+LOSS, CLEAR, REPORT = "F.cross_entropy(model(inputs), targets)", "optimizer.zero_grad()", "return loss.item()"
+train_step = Exercise(
+    "train_step",
+    points=2,
+    cases=training_cases,
+    probe="trainer",
+    returns=["loss", "update"],
+    shapes={"loss": ""},
+    rules={
+        "runs_model": "You never call `model` on the inputs, so there are no logits to measure a loss on.",
+        "finds_gradients": "No gradients reach the model's parameters. The loss's `backward()` computes them: is it "
+        "called, with its parentheses, on the loss that came from the model?",
+        "steps": "You never call `step()` on the optimizer that is passed in, so it makes no update. `backward()` only "
+        "computes the gradients.",
+        "gradients_first": "The optimizer takes its step before this batch's gradients are computed.",
+        "keeps_gradients": "The gradients are cleared after they are computed and before the optimizer uses them, so "
+        "nothing is learned.",
+        "steps_once": "The optimizer takes more than one step. One call makes one update, on the whole batch.",
+    },
+    hints=[
+        "There are three things to do, in order: measure the loss, find its gradients, and move the parameters.",
+        "`F.cross_entropy` takes raw logits. A loss has a method `backward`, and the optimizer has one called `step`.",
+        "`backward` adds to the gradients that are there already, so the old ones must be cleared. A tensor's `item` "
+        "gives a Python number.",
+    ],
+    mistakes=[
+        Mistake(
+            (CLEAR, "pass"),
+            "The gradients of earlier batches are never cleared, so they add up. `backward` adds to what is there: "
+            "see the optimizer's `zero_grad()`.",
+        ),
+        Mistake(("model(inputs)", "model(inputs).softmax(-1)"), SOFTMAX_BEFORE_LOSS),
+        Mistake(
+            ("model(inputs)", "model(inputs).softmax(0)", "model(inputs).log_softmax(0)"),
+            "You apply a softmax over the examples. `cross_entropy` takes raw logits, and applies its own.",
+        ),
+        Mistake(("F.cross_entropy(", "F.nll_loss("), RAW_LOGIT_AS_LOSS),
+        Mistake(
+            (LOSS, "F.nll_loss(model(inputs).softmax(-1), targets)"),
+            "You use the target's probability, not its logarithm.",
+        ),
+        Mistake((LOSS, f"{LOSS} * len(targets)"), "You add the examples' losses up. The task asks for their mean."),
+        Mistake((LOSS, f"{LOSS} / len(targets)"), "You divide by the batch size a loss that is a mean already."),
+        Mistake((LOSS, f"-{LOSS}"), "Your loss has the wrong sign, so each update makes the model worse."),
+        Mistake(
+            ("loss.backward()", "(-loss).backward()"),
+            "You take the gradient of minus the loss, so each update makes the model worse. The optimizer already "
+            "moves against the gradient.",
+        ),
+        Mistake(
+            (
+                LOSS,
+                "F.mse_loss(z := model(inputs), F.one_hot(targets, z.shape[1]).to(z.dtype))",
+                "F.mse_loss(z := model(inputs).softmax(-1), F.one_hot(targets, z.shape[1]).to(z.dtype))",
+            ),
+            "Your loss is a mean squared error. The task asks for cross-entropy.",
+        ),
+        Mistake(
+            (LOSS, "F.cross_entropy(z := model(inputs), z.argmax(-1))"),
+            "You score the model against its own guesses, not against `targets`.",
+        ),
+        Mistake(
+            (REPORT, f"return {LOSS}.item()"),
+            "You measure the loss again after the update. The task asks for the loss from before it.",
+        ),
+        Mistake(
+            (REPORT, "return loss.item() * len(targets)"),
+            "Your update is right, but you return the total loss of the batch, not the mean.",
+        ),
+        Mistake(
+            (REPORT, "return loss.item() / len(targets)"),
+            "Your update is right, but the loss that you return is divided by the batch size. It is a mean already.",
+        ),
+    ],
+)
+
+EXERCISES = [stable_softmax, attention_entropy, softmax_jacobian, train_step]

@@ -538,4 +538,127 @@ next_token_distribution = Exercise(
     ],
 )
 
-EXERCISES = [sinusoidal_positions, transformer_block, lm_logits, next_token_loss, next_token_distribution]
+
+def generate_cases(draw: Draw) -> list[Case]:
+    B, T, new = draw.sizes(3, smallest=3)
+    table = draw.integers(23, 11, 11)
+
+    def writing(words: str, batch: int, length: int, new_tokens: int, context_length: int) -> Case:
+        args = {"token_ids": draw.integers(11, batch, length), "table": table}
+        return Case(words, args | {"new_tokens": new_tokens, "context_length": context_length}, gradients=False)
+
+    return [
+        writing("one token is added to a short prompt", 1, 3, 1, 8),
+        writing("several tokens are added", 1, 2, new, 12),
+        writing("there is a batch", B, T, new, 20),
+        writing("the text grows longer than `context_length`", 2, 2, new + 3, 4),
+        writing("the prompt is longer than `context_length`", 2, T + 3, new, 3),
+        writing("the batch is larger than `context_length`", B, T, new, 2),
+        writing("the prompt is one token, and `context_length` is 1", B, 1, new, 1),
+        writing("`new_tokens` is 0", B, T, 0, 2),
+    ]
+
+
+WINDOW, APPEND = "token_ids[:, -context_length:]", "torch.cat([token_ids, next_ids], dim=1)"
+REMEMBER = ("for _ in range", "prompt = next_ids = token_ids\n    for _ in range")
+generate = Exercise(
+    "generate",
+    points=2,
+    cases=generate_cases,
+    probe="generator",
+    shapes={"result": "B, T + new_tokens"},
+    rules={
+        "model_gets_ids": "What you give `model` is not a tensor of integer token ids.",
+        "model_gets_batch": "What you give `model` does not have the shape (B, t), with at least one token. Does your "
+        "slice lose an axis, or come out empty?",
+        "fits_context": "You give `model` more than `context_length` tokens. Each turn it should get only the newest "
+        "ones, and the tokens lie along the second axis.",
+        "runs_model": "You call `choose` before `model` has made any logits.",
+        "choose_gets_rows": "What you give `choose` does not have the shape (B, V). It takes the logits of one "
+        "position, the last, for every example.",
+        "choose_gets_logits": "What you give `choose` is not the model's logits as they are. Any softmax or "
+        "temperature is `choose`'s own job.",
+        "choose_gets_last": "You give `choose` the logits of an earlier position. The guess at the next token is made "
+        "at the last one.",
+        "chooses": "You never call `choose`. It decides which token comes next: do not pick or draw one yourself.",
+    },
+    hints=[
+        "Each turn adds one token to every example, and the next turn reads the longer text. Get one turn right first.",
+        "Keep the whole text, and cut only the copy that the model reads. A slice with a negative start takes the "
+        "last items, or all of them if there are fewer.",
+        "`torch.cat` joins tensors along an axis that they both have. Which axis of (B, T) grows?",
+    ],
+    mistakes=[
+        Mistake(
+            (WINDOW, "token_ids[:, :context_length]"),
+            "You give `model` the first `context_length` tokens. It should read the last ones.",
+        ),
+        Mistake(
+            (WINDOW, "token_ids[:, -1:]"),
+            "You give `model` only the newest token. It remembers nothing, so each turn it needs the earlier ones too.",
+        ),
+        Mistake(
+            [REMEMBER, (WINDOW, "next_ids[:, -context_length:]")],
+            "After the first turn you give `model` only the newest token. It remembers nothing, so it needs the "
+            "earlier ones too.",
+        ),
+        Mistake(
+            (WINDOW, "token_ids[:, -max(context_length - 1, 1) :]", "token_ids[:, 1 - context_length :]"),
+            "Your window is one token too short: `model` should read `context_length` tokens.",
+        ),
+        Mistake(
+            (WINDOW, f"{WINDOW}[:, :-1]", "token_ids[:, -context_length - 1 : -1]"),
+            "Your window stops before the newest token. A slice that ends at -1 leaves the last item out.",
+        ),
+        Mistake(
+            (WINDOW, "token_ids[:, token_ids.shape[1] - context_length :]"),
+            "While the text is shorter than `context_length`, the start of your slice is negative, so it counts from "
+            "the end and tokens are lost.",
+        ),
+        Mistake(
+            [REMEMBER, (WINDOW, "prompt[:, -context_length:]")],
+            "Every turn `model` reads the same prompt. It must also read the tokens that were added.",
+        ),
+        Mistake(
+            (f"logits = model({WINDOW})", f"token_ids = {WINDOW}\n        logits = model(token_ids)"),
+            "You cut the text itself down to `context_length`, so its start is lost. Cut only what `model` reads.",
+        ),
+        Mistake(
+            (APPEND, f"{APPEND}[:, -context_length:]"),
+            "You cut the text itself down to `context_length`, so its start is lost. Cut only what `model` reads.",
+        ),
+        Mistake(
+            [REMEMBER, ("return token_ids", "return token_ids[:, prompt.shape[1] :]")],
+            "You return only the new tokens. The result begins with the prompt.",
+        ),
+        Mistake(
+            (APPEND, "token_ids"),
+            "Your result is the prompt alone: no token is added. (`torch.cat` returns a new tensor: is it kept?)",
+        ),
+        Mistake(
+            (APPEND, "torch.cat([next_ids, token_ids], dim=1)"), "You put each new token in front. It goes at the end."
+        ),
+        Mistake(
+            ("range(new_tokens)", "range(1)", "range(min(new_tokens, 1))"),
+            "You add one token, whatever `new_tokens` says. Is the loop missing, or is your `return` inside it?",
+        ),
+        Mistake(
+            [REMEMBER, (WINDOW, "prompt[:, -context_length:]"), ("[token_ids, next_ids]", "[prompt, next_ids]")],
+            "You add one token, whatever `new_tokens` says. Is the loop missing, or is your `return` inside it?",
+        ),
+        Mistake(
+            [REMEMBER, ("[token_ids, next_ids]", "[prompt, next_ids]")],
+            "Each turn you add the new token to the prompt, so the tokens of earlier turns are lost.",
+        ),
+        Mistake(("range(new_tokens)", "range(new_tokens + 1)"), "Your loop makes one turn too many."),
+        Mistake(("range(new_tokens)", "range(new_tokens - 1)"), "Your loop makes one turn too few."),
+        Mistake(
+            ("range(new_tokens)", "range(new_tokens - token_ids.shape[1])"),
+            "You take `new_tokens` for the whole length. It counts only the tokens that are added.",
+        ),
+        Mistake(("range(new_tokens)", "range(context_length)"), "You add `context_length` tokens, not `new_tokens`."),
+        Mistake(("range(new_tokens)", "range(max(new_tokens, 1))"), "You add a token even when `new_tokens` is 0."),
+    ],
+)
+
+EXERCISES = [sinusoidal_positions, transformer_block, lm_logits, next_token_loss, next_token_distribution, generate]

@@ -8,8 +8,8 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from attngrade.authoring.lessons import answer_sources, lesson_paths
 from attnlab import check
-from attnlab.checking.calls import CALLS
 from attnlab.checking.key import visible_key
+from attnlab.checking.probes import probe_named
 from support import SOLUTIONS, lesson
 
 LESSON_OF = {name: path.name[:2] for path in lesson_paths(SOLUTIONS) for name in answer_sources(path)}
@@ -28,7 +28,7 @@ def run_case(name, case, device):
 
     args, options = tree_map_only(Tensor, move, (case.args, case.options))
     reference = getattr(lesson(LESSON_OF[name]), name)
-    results = tensors(CALLS[visible_key(name).task["probe"]](reference, args, options, {})())
+    results = tensors(probe_named(visible_key(name).task["probe"]).prepare(reference, args, options, {})())
     if squares := [result.square().sum() for result in results if result.requires_grad]:
         sum(squares).backward()
     return results, [tensor.grad for tensor in tensors((args, options)) if tensor.grad is not None]

@@ -24,6 +24,7 @@ from attnlab.checking.judge import find_faults
 from attnlab.checking.key import KEY_FORMAT, Case, Key
 from attnlab.checking.known import Print, fingerprint, is_telling, recognise
 from attnlab.checking.probe import has_effect, observe_case, undisturbed
+from attnlab.checking.probes import probe_named
 
 DRAWS = 12  # an unlucky draw can hide a mistake, so there are several tries
 
@@ -124,7 +125,7 @@ def bare_key(exercise: Exercise, reference: Reference, draw: Draw) -> Key:
             one.get("error") or one["backward_error"] for one in seen if {"error", "backward_error"} & one.keys()
         ]:
             raise CourseError(f"The reference of {exercise.name} raises {errors[0]['message']}")
-        if exercise.probe in ("function", "module"):
+        if probe_named(exercise.probe).nudges:
             _choose_nudges(fn, exercise.probe, cases, [one["result"] for one in seen])
     expected = [{"result": one["result"], "gradients": one["gradients"]} for one in seen]
     if exercise.expect:

@@ -4,12 +4,14 @@ import itertools
 from collections.abc import Iterable
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from attnlab.checking import errors, relations
 from attnlab.checking.faults import Fault, as_tensor, close, layout, parts
 from attnlab.checking.key import Case, Key, Seen
 from attnlab.checking.known import fingerprint, recognise
+from attnlab.checking.probes import probe_named
 
 SAYS = {
     "banned": "Your answer calls {about}, which would do the exercise for you. Build it from simpler operations.",
@@ -31,7 +33,7 @@ def diagnose(key: Key, cases: list[Seen], faults: list[Fault | None]) -> tuple[s
     """What to say about the first fault on the ladder, and whether that names a cause."""
     rung, fault = next((rung, fault) for rung, fault in enumerate(faults) if fault)
     known, fit = recognise(key, list(map(fingerprint, faults, cases)))
-    sure = fit == "whole" or (fit == "likely" and key.task["probe"] in ("timer", "sampler"))
+    sure = fit == "whole" or (fit == "likely" and not probe_named(key.task["probe"]).exact)
     if known and sure and fault.kind != "banned":
         return known, True
     if fault.kind == "rule":
@@ -72,7 +74,7 @@ def _general_cause(key: Key, cases: list[Seen], rung: int, fault: Fault) -> str 
     if fault.kind == "dtype":
         wanted = f"be {fault.want.dtype}"
         if any(isinstance(value, Tensor) for value in key.cases[rung].args.values()):
-            wanted = "keep the input's dtype" if fault.want.is_floating_point() else "be bool"
+            wanted = "be bool" if fault.want.dtype == torch.bool else "keep the input's dtype"
         return f"{subject} has the right values, but it is {fault.got.dtype}: it must {wanted}."
     got, want = parts(seen["result"]), parts(key.expected[rung]["result"])
     if len(got) > 1 and all(isinstance(part, Tensor) for part in got):
@@ -97,8 +99,8 @@ def _general_cause(key: Key, cases: list[Seen], rung: int, fault: Fault) -> str 
         return "Your code uses `^`, which in Python is exclusive or, not a power."
     if seen["facts"].get("random"):
         return f"{subject} depends on random numbers, as from dropout, sampling or a newly made layer. It should not."
-    if key.task["probe"] == "sampler" and all(abs(one["result"]) < 0.5 for one in cases):
-        return "Your result is near 0, as the mean of the scores is. The task asks for their variance."
+    if special := probe_named(key.task["probe"]).explain([one["result"] for one in cases if "result" in one]):
+        return special
     if idle := _without_effect(key, cases):
         return f"`{idle}` has no effect on your result: it is never used, or what is computed from it is thrown away."
     pairs = _pairs(key, cases, key.returns.index(fault.about))

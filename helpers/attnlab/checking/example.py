@@ -8,6 +8,7 @@ from torch import Tensor
 
 from attnlab.checking.faults import Fault, as_tensor
 from attnlab.checking.key import Key, Seen
+from attnlab.checking.probes import probe_named
 from attnlab.checking.verdict import without_colour
 
 Block = list[str]  # a heading, and the lines under it
@@ -15,9 +16,7 @@ Block = list[str]  # a heading, and the lines under it
 
 def describe(key: Key, rung: int, seen: Seen, fault: Fault) -> str:
     case = key.cases[rung]
-    given = {name: value for name, value in (case.args | case.options).items() if "." not in name}
-    if key.task["probe"] == "timer":
-        given = {"seconds of work in each call": torch.tensor(case.args["seconds"])} | case.options
+    given = probe_named(key.task["probe"]).shown(case.args | case.options)
     pieces = []
     if error := seen.get("error") or (fault.kind == "backward_error" and seen["backward_error"]):
         pieces.append(f"{error['message']}\n{error['line']}".strip())

@@ -8,6 +8,7 @@ from attnlab.checking.errors import explain
 from attnlab.checking.faults import Fault, as_tensor, parts
 from attnlab.checking.key import Case, Key, Seen
 from attnlab.checking.probe import pattern
+from attnlab.checking.probes import probe_named
 
 Print = list[Any] | None  # None where the case passes; otherwise the kind of fault, a description and some numbers
 SIMILAR_ERROR, SAME_FAULT, SAME_NUMBERS = 1, 2, 4  # how much one case counts as evidence
@@ -75,5 +76,5 @@ def _weight(mine: list[Any], theirs: list[Any], key: Key) -> int:
 
 def is_telling(one: list[Any], key: Key) -> bool:
     """Does this fingerprint hold numbers that no other mistake is likely to give?"""
-    exact = key.task["probe"] not in ("timer", "sampler")
+    exact = probe_named(key.task["probe"]).exact
     return exact and one[0] in ("values", "shape") and "nan" not in one[1] and any(one[2])

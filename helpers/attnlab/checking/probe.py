@@ -15,9 +15,9 @@ import torch
 from torch import Tensor
 
 from attnlab.checking import codec
-from attnlab.checking.calls import CALLS
 from attnlab.checking.key import Case, Seen
 from attnlab.checking.learner_code import exercises_called, own_line, uses_caret
+from attnlab.checking.probes import probe_named
 from attnlab.checking.watch import Watch, is_stray, tensors_in
 
 
@@ -76,8 +76,6 @@ def observe_case(fn: Any, probe: str, case: Case) -> Seen:
             seen["result"] = _plain(result)
             if tensors_in(list(given.values())) and any(is_stray(tensor) for tensor in tensors_in(result)):
                 watch.lines.setdefault("device", "")
-            if probe == "sampler":
-                seen["facts"] |= _sampling_facts(fn, given, watch, result)
             seen["changed"] = [name for name in given if not _same(inputs[name], given[name])]
             seen["gradients"] = _gradients(result, leaves)
         except (Exception, SystemExit) as error:
@@ -98,24 +96,13 @@ def observe_case(fn: Any, probe: str, case: Case) -> Seen:
 
 def _run(fn: Any, probe: str, case: Case, inputs: dict[str, Any], watch: Any, facts: dict[str, bool]) -> Any:
     args, options = ({name: inputs[name] for name in names} for names in (case.args, case.options))
-    call = CALLS[probe](fn, args, options, facts)
+    call = probe_named(probe).prepare(fn, args, options, facts)
     unused = torch.default_generator.manual_seed(0).get_state()
     with watch, torch.enable_grad():
         result = call()
-    if probe != "sampler" and not torch.default_generator.get_state().equal(unused):
+    if not probe_named(probe).may_draw and not torch.default_generator.get_state().equal(unused):
         facts["random"] = True
     return result
-
-
-def _sampling_facts(fn: Any, given: dict[str, Any], watch: Watch, estimate: Any) -> dict[str, bool]:
-    """What a variance alone cannot show: that it was taken of products, of independent pairs."""
-    d_k, n_samples = given["d_k"], given["n_samples"]
-    facts = {"draws_pairs": not 0 < watch.drawn < 2 * d_k * n_samples, "pairs_only": watch.spread_of != n_samples**2}
-    if given.get("scaled") and watch.drawn >= 2 * d_k * n_samples:
-        with Watch({}, None) as shrinking:
-            shrinking.shrink = 0.1  # a product's variance then falls 10,000 times, and a sum's only 100 times
-            facts["multiplies"] = not fn(d_k, n_samples, scaled=True) > estimate / 1000
-    return facts
 
 
 def has_effect(fn: Any, probe: str, case: Case, name: str, result: Any) -> bool:

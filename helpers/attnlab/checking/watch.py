@@ -22,6 +22,13 @@ def tensors_in(value: Any) -> list[Tensor]:
     return [value] if isinstance(value, Tensor) else []
 
 
+def operation_name(func: Any) -> str:
+    name = getattr(func, "__name__", "")
+    if name == "__get__":  # a property, such as .T or .data
+        name = getattr(func.__self__, "__name__", "")
+    return name.split(".")[0].strip("_")
+
+
 def is_stray(tensor: Tensor) -> bool:
     return vars(tensor).get("home") == "cpu"
 
@@ -31,28 +38,16 @@ class Watch(TorchFunctionMode):
         super().__init__()
         self.inputs, self.size_limit, self.find_nan = inputs, size_limit, find_nan
         self.operations: set[str] = set()
-        self.drawn = 0  # how many normal random numbers
-        self.shrink = 1.0  # what to multiply them by
-        self.spread_of = 0  # the most numbers that one variance was taken of
         self.lines: dict[str, str] = {}  # what was noticed -> the learner's line where it first happened
         for tensor in tensors_in(list(inputs.values())):
             vars(tensor)["home"] = "input"
 
     def __torch_function__(self, func: Callable, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        name = getattr(func, "__name__", "")
-        if name == "__get__":  # a property, such as .T or .data
-            name = getattr(func.__self__, "__name__", "")  # type: ignore[attr-defined]
-        name = name.split(".")[0].strip("_")
+        name = operation_name(func)
         self.operations.add(name)
         result = func(*args, **kwargs)
         used, made = tensors_in([args, list(kwargs.values())]), tensors_in(result)
-        if name in ("randn", "randn_like", "normal", "standard_normal"):
-            self.drawn += sum(tensor.numel() for tensor in made)
-            if self.shrink != 1:
-                result.data.mul_(self.shrink)
-        if name.startswith(("var", "std")) and used:
-            self.spread_of = max(self.spread_of, used[0].numel())
         if name == "einsum" and isinstance(args[0], str) and _sums_separately(args[0]):
             self.notice("einsum")
         if made:
