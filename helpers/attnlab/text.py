@@ -1,23 +1,17 @@
 """Text for the tiny language model: a default that needs no download, the learner's own file, and characters as ids."""
 
-import codecs
 import re
 import unicodedata
 from pathlib import Path
 
+import charset_normalizer
 import torch
 from torch import Tensor
 
 __all__ = ["Vocabulary", "default_text", "random_windows", "read_text", "split_text", "spread_windows", "tick_labels"]
 
 _MOST_BYTES = 100_000_000
-# UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
-_MARKS = {
-    "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
-    "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
-    "utf-8": (codecs.BOM_UTF8,),
-}
-_CONTROLS = "".join(chr(code) for code in range(32) if chr(code) not in "\t\n\v\f\r\x1b")
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 def default_text() -> str:
@@ -37,43 +31,15 @@ def read_text(path: str | Path) -> str:
         data = path.read_bytes()
     except OSError as error:
         raise ValueError(f"{path} cannot be read: {error.strerror}.") from None
-    text = _decode(data, path).replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
+    reading = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS).best()
+    if reading is None or "\0" in str(reading):
+        raise ValueError(f"{path} is damaged, or is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    if reading.encoding == "cp1252":
+        print(f"{path} is not Unicode, so it was read as Windows-1252. If letters look wrong, save it as UTF-8.")
+    text = str(reading).replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
     if not text.strip():
         raise ValueError(f"{path} is empty. Put some text in it, or delete it to use the default text.")
     return unicodedata.normalize("NFC", text)  # so that "é" is one character, however it was typed
-
-
-def _decode(data: bytes, path: Path) -> str:
-    encoding = _guess_encoding(data)
-    start = data[:1_000_000].decode(encoding, errors="replace")
-    if "\0" in start or sum(map(start.count, _CONTROLS)) > max(1, len(start) / 100):
-        raise ValueError(f"{path} looks like a binary file: some bytes are not text. Save it as plain text, in UTF-8.")
-    # Almost any bytes decode as Windows-1252, but the languages that it serves are mostly ASCII.
-    if encoding == "windows-1252" and 4 * sum(map(len, re.findall(r"[^\x00-\x7f]{3,}", start))) > len(start):
-        raise ValueError(f"{path} is not in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = data[: error.start].decode(encoding).count("\n") + 1
-        raise ValueError(f"Line {line} of {path} is not valid {encoding.upper()}. Save it again as UTF-8.") from None
-
-
-def _guess_encoding(data: bytes) -> str:
-    for encoding, marks in _MARKS.items():
-        if data.startswith(marks):
-            return encoding
-    start = data[:1_000_000]
-    if b"\0" in start:  # UTF-16 with no mark has spaces and line ends, but only in the right byte order
-        readings = {order: start.decode(order, errors="replace") for order in ("utf-16-le", "utf-16-be")}
-        spaces, order = max((sum(map(reading.count, " \r\n")), order) for order, reading in readings.items())
-        # In any other encoding, a stray zero byte spells one such space among many that are a single byte.
-        if 8 * spaces > start.count(b" ") and "\ufffd" not in readings[order][:-1]:
-            return order
-    # Other encodings rarely spell a UTF-8 character by chance, so a file with many of them is UTF-8, if damaged.
-    valid = data.decode("utf-8", errors="ignore")
-    broken_bytes = len(data) - len(valid.encode())
-    wide_characters = len(valid) - len(valid.encode("ascii", errors="ignore"))
-    return "utf-8" if broken_bytes <= wide_characters else "windows-1252"
 
 
 class Vocabulary:

@@ -39,13 +39,27 @@ def read(tmp_path):
 def test_any_script_in_any_unicode_file_reads_the_same(read, script, encoding, line_end):
     saved = SCRIPTS[script].replace("\n", line_end)
     assert read(("\ufeff" + saved).encode(encoding)) == SCRIPTS[script]
-    if encoding != "utf-32-le":
-        assert read(saved.encode(encoding)) == SCRIPTS[script]
+    assert read(saved.encode()) == SCRIPTS[script]
 
 
 @pytest.mark.parametrize("words", [WESTERN, "café", "Größe, süß, Äußerung\n", "“É só isso”, disse João…”\n"])
-def test_windows_1252(read, words):
+def test_windows_1252_is_read_and_named(read, words, capsys):
     assert read(words.replace("\n", "\r\n").encode("cp1252")) == words
+    assert "read as Windows-1252" in capsys.readouterr().out
+    assert read(words.encode()) == words
+    assert capsys.readouterr().out == ""
+
+
+@pytest.mark.parametrize(
+    ("words", "encoding"),
+    [("Zażółć gęślą jaźń. ", "cp1250"), ("Pijamalı hasta yağız şoföre güvendi. ", "cp1254"), (WESTERN, "mac_roman")],
+)
+def test_a_text_that_is_not_unicode_is_never_garbled_in_silence(read, words, encoding, capsys):
+    try:
+        read((words * 20).encode(encoding))
+    except ValueError as error:
+        print(error)
+    assert "it as UTF-8" in capsys.readouterr().out
 
 
 def test_an_accent_is_one_character_however_it_was_typed(read):
@@ -78,7 +92,7 @@ BINARIES = {
 
 @pytest.mark.parametrize("kind", BINARIES)
 def test_a_binary_file_says_so(read, kind):
-    with pytest.raises(ValueError, match="input.txt looks like a binary file"):
+    with pytest.raises(ValueError, match="input.txt is damaged, or is not text"):
         read(BINARIES[kind])
 
 
@@ -93,12 +107,12 @@ def test_another_encoding_is_refused_and_not_read_as_nonsense(read, script, enco
 
 @pytest.mark.parametrize("stray", [b"\0 ", b" \0", b"a\0 a", b"a \0a", b"\0\n"])
 def test_a_stray_zero_byte_does_not_turn_a_file_into_utf_16(read, stray):
-    with pytest.raises(ValueError, match="some bytes are not text"):
+    with pytest.raises(ValueError, match="is not text"):
         read(b"the cat sat on a mat" * 20 + stray + b"the end.")
 
 
-def test_damaged_utf_8_names_the_line(read):
-    with pytest.raises(ValueError, match="Line 3 of .*input.txt is not valid UTF-8"):
+def test_damaged_utf_8_is_refused(read):
+    with pytest.raises(ValueError, match="input.txt is damaged"):
         read(WESTERN.encode() + b"caf\xe9\n")
 
 

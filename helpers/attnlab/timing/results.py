@@ -6,6 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from attnlab.text import read_text
+
 H100 = "NVIDIA H100 80GB HBM3, PyTorch 2.11.0+cu130, TF32 off"
 RECORDINGS = Path(__file__).parent / "h100"
 CHOICES = {"stage": ("embedding", "attention", "projection"), "clock": ("synchronized", "unsynchronized")}
@@ -50,26 +52,32 @@ def write_sweep(rows: list[Row], path: Path) -> None:
 
 def read_sweep(path: str | Path) -> list[Row]:
     """The rows of a CSV file that `attnlab bench` wrote, even if a spreadsheet has saved it since."""
-    data = Path(path).read_bytes()
-    text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
-    delimiter = max(",;\t", key=text.count)
-    reader = csv.reader(text.splitlines(), delimiter=delimiter, skipinitialspace=True)
-    lines = [(reader.line_num, [cell.strip().lower() for cell in cells]) for cells in reader if "".join(cells).strip()]
+    lines = read_text(path).lower().split("\n")
+    not_a_sweep = ValueError(f"{path} is not a sweep from `attnlab bench`: it needs timings under {','.join(COLUMNS)}.")
     # The columns' names are the format's version: a column that changes its meaning must change its name.
-    while lines and any(lines[0][1].count(column) != 1 for column in COLUMNS):
-        del lines[0]
-    if len(lines) < 2:
-        raise ValueError(f"{path} is not a sweep from `attnlab bench`: it needs timings under {','.join(COLUMNS)}.")
-    header = lines[0][1]
+    top = next((number for number, line in enumerate(lines) if all(column in line for column in COLUMNS)), 0)
+    try:
+        delimiter = csv.Sniffer().sniff(lines[top], ",;\t").delimiter
+    except csv.Error:
+        raise not_a_sweep from None
+    reader = csv.DictReader(lines[top:], delimiter=delimiter, skipinitialspace=True)
+    reader.fieldnames = [name.strip() for name in reader.fieldnames or []]
+    if any(reader.fieldnames.count(column) != 1 for column in COLUMNS):
+        raise not_a_sweep
     rows: dict[tuple, Row] = {}
-    for number, cells in lines[1:]:
-        if len(cells) != len(header):
-            raise ValueError(f"{path}, line {number} has {len(cells)} values, and the header has {len(header)}.")
+    for cells in reader:
+        number = top + reader.line_num
+        if not any((cells[column] or "").strip() for column in COLUMNS):
+            continue
+        if None in cells or None in cells.values():
+            raise ValueError(f"{path}, line {number} does not have one value for each column of the header.")
         try:
-            row = {column: parse(column, cells[header.index(column)], delimiter == ";") for column in COLUMNS}
+            row = {column: parse(column, cells[column].strip(), delimiter == ";") for column in COLUMNS}
         except ValueError as error:
             raise ValueError(f"{path}, line {number}: {error}.") from None
         measured = tuple(row[column] for column in COLUMNS if not column.endswith("ms"))
         if rows.setdefault(measured, row) != row:
             raise ValueError(f"{path}, line {number} repeats a measurement with another time. Keep one sweep a file.")
+    if not rows:
+        raise not_a_sweep
     return list(rows.values())
