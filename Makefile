@@ -29,7 +29,8 @@ lint: setup ## Run ruff and mypy
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-notebooks: setup ## Rebuild notebooks/, the keys and the worked solutions; ONLY=03 does one lesson
+notebooks: setup ## Rebuild the diagrams, notebooks/, the answer keys and the worked solutions; ONLY=03 does one lesson
+	$(BIN)/python solutions/diagrams/draw.py $(ONLY)
 	OMP_NUM_THREADS=1 $(BIN)/python -m attngrade.authoring.build $(ONLY)
 
 pictures: setup ## Redraw docs/pictures/ (needs Chromium, and downloads distilgpt2)

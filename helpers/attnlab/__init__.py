@@ -2,7 +2,8 @@
 
 from attnlab import unsolved
 from attnlab.checking import CheckFailed, check, hint
+from attnlab.unsolved import progress
 
-__all__ = ["CheckFailed", "check", "hint"]
+__all__ = ["CheckFailed", "check", "hint", "progress"]
 
 unsolved.explain_in_notebooks()

@@ -1,6 +1,6 @@
 """The course's pictures: one colour-blind-safe style, heat maps with words on their axes, and sliders."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -11,6 +11,9 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 from torch import Tensor
+
+from attnlab.errors import PlainError
+from attnlab.sliders import slider
 
 __all__ = ["BLUE", "GREEN", "GREY", "ORANGE", "PINK", "RED", "heatmap", "panels", "slider"]
 
@@ -45,10 +48,10 @@ def heatmap(
     """Draw a matrix: blue above zero, orange below, NaN in pink, and hatched where `mask` is False."""
     values = matrix.detach().cpu().double().numpy()
     if values.ndim != 2:
-        raise ValueError(f"A heat map shows one matrix, but this tensor has shape {values.shape}.")
+        raise PlainError(f"A heat map shows one matrix, but this tensor has shape {values.shape}.")
     for words, size, name in ((rows, values.shape[0], "rows"), (columns, values.shape[1], "columns")):
         if words is not None and len(words) != size:
-            raise ValueError(f"This matrix has {size} {name}, but there are {len(words)} labels for them.")
+            raise PlainError(f"This matrix has {size} {name}, but there are {len(words)} labels for them.")
     ax = ax or panels()
     shown = np.ones(values.shape, bool) if mask is None else torch.broadcast_to(mask != 0, values.shape).cpu().numpy()
     finite = values[shown & np.isfinite(values)]
@@ -78,19 +81,3 @@ def heatmap(
     if columns is not None and len(columns) * max(map(len, columns)) > 36:
         ax.tick_params(axis="x", labelrotation=90)
     ax.set(title=title, xlabel=xlabel, ylabel=ylabel)
-
-
-def slider(draw: Callable[..., None], **choices: Sequence[Any]) -> None:
-    """Call `draw` again whenever a slider moves. Each keyword names an argument of `draw` and lists its values."""
-    import ipywidgets  # only here, so that everything else works without Jupyter
-    from IPython.display import display
-    from IPython.utils.capture import capture_output
-
-    with capture_output():  # a trial run, so that an unsolved exercise stops this cell as it would any other
-        draw(**{name: values[0] for name, values in choices.items()})
-    style = {"description_width": "initial"}
-    sliders = {
-        name: ipywidgets.SelectionSlider(options=list(values), description=name, continuous_update=False, style=style)
-        for name, values in choices.items()
-    }
-    display(ipywidgets.VBox([*sliders.values(), ipywidgets.interactive_output(draw, sliders)]))

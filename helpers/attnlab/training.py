@@ -1,6 +1,7 @@
 """One short training loop for every experiment of the course, and its loss curve."""
 
 import math
+import sys
 from collections.abc import Callable, Mapping, Sequence
 
 import torch
@@ -8,7 +9,7 @@ from matplotlib.axes import Axes
 from torch import Tensor, nn
 
 from attnlab import plots
-from attnlab.device import best_device
+from attnlab.errors import PlainError, finish_importing_torch
 
 __all__ = ["plot_losses", "train"]
 
@@ -23,27 +24,29 @@ def train(
     cool_down: bool = False,
     label: str = "training",
 ) -> list[float]:
-    """Train on a GPU if there is one, leave the model on the CPU, and return each step's loss."""
-    from tqdm.auto import tqdm  # only here, so that `make gpu-check` does not need it
+    """Train on the CPU, which is fast enough for the course's models, and return each step's loss."""
+    from tqdm import tqdm  # only here, so that `make gpu-check` does not need it
 
-    device = best_device()
-    optimizer = torch.optim.AdamW(model.to(device).train().parameters(), lr=learning_rate)
+    finish_importing_torch()
+    optimizer = torch.optim.AdamW(model.cpu().train().parameters(), lr=learning_rate)
+    # A bar of plain text is still there in a saved notebook. Jupyter would paint it red on stderr.
+    screen = sys.stdout if "ipykernel" in sys.modules else sys.stderr
     losses = []
     try:
-        for step in (bar := tqdm(range(steps), desc=label)):
+        for step in (bar := tqdm(range(steps), desc=label, file=screen, ncols=90, mininterval=0.3)):
             if cool_down:  # over the second half, the learning rate falls to 0
                 optimizer.param_groups[0]["lr"] = learning_rate * min(1, 2 * (1 - step / steps))
             inputs, targets = make_batch()
-            loss = loss_fn(model(inputs.to(device)), targets.to(device))
+            loss = loss_fn(model(inputs.cpu()), targets.cpu())
             losses.append(loss.item())
             if not math.isfinite(losses[-1]):
-                raise ValueError(f"The loss is {losses[-1]} at step {step}. Do all your checks pass?")
+                raise PlainError(f"The loss is {losses[-1]} at step {step}. Do all your checks pass?")
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()
             bar.set_postfix(loss=f"{losses[-1]:.3f}", refresh=False)
     finally:
-        model.cpu().eval()
+        model.eval()
     return losses
 
 

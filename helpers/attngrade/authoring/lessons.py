@@ -58,7 +58,7 @@ def answer_sources(lesson: Path) -> dict[str, str]:
 
 def reference_sources(lesson: Path) -> dict[str, str]:
     """The same, with the references of the practice exercises, which have a check but no marks."""
-    cells = [cell for cell in code_cells(lesson) if {"answer", "reference"} & set(cell.tags)]
+    cells = [cell for cell in code_cells(lesson) if {"answer", "checked", "reference"} & set(cell.tags)]
     return {exercise_name(cell.source): cell.source for cell in cells}
 
 

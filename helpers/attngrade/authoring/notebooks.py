@@ -1,6 +1,9 @@
 """Turn a lesson into the instructor's source notebook, which nbgrader then turns into the learner's."""
 
+import base64
 import hashlib
+import mimetypes
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -11,7 +14,7 @@ import nbformat
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_notebook
 
-from attngrade.authoring.lessons import exercise_name
+from attngrade.authoring.lessons import answer_sources, exercise_name
 from attngrade.errors import CourseError
 
 NOTEBOOK_FORMAT = 1
@@ -39,6 +42,11 @@ from attngrade.course.hidden import check_hidden
 check_hidden({name}, "{name}")
 ### END HIDDEN TESTS"""
 
+SOLUTION = re.compile(r"( *)### BEGIN SOLUTION\n.*?### END SOLUTION", re.DOTALL)
+STUB = r"\1# YOUR CODE HERE\n\1raise NotImplementedError()"
+EXPERIMENT = "# YOUR EXPERIMENT HERE"
+LOCAL_PICTURE = re.compile(r"(!\[[^\]]*\])\(([^():\s]+\.(?:png|jpe?g|gif))\)")
+
 
 def source_notebook(lesson: Path, points: Mapping[str, float], worked: bool = False) -> NotebookNode:
     """The lesson with its solutions, a test cell after each answer, and nbgrader's metadata."""
@@ -46,11 +54,16 @@ def source_notebook(lesson: Path, points: Mapping[str, float], worked: bool = Fa
     cells = [c for c in _with_added_cells(lesson, points) if worked or "reference" not in c.metadata.get("tags", [])]
     seen: Counter[str] = Counter()
     for cell in cells:
-        if "nbgrader" not in cell.metadata:
+        tags = cell.metadata.get("tags", [])
+        if "practice" in tags and not worked:  # nbgrader takes a solution out only of a cell that earns marks
+            cell.source = SOLUTION.sub(STUB, cell.source)
+        if "experiment" in tags:
+            cell.id, cell.source = "experiment", cell.source if worked else EXPERIMENT
+        elif "nbgrader" not in cell.metadata:
             kind = "demo" if cell.cell_type == "code" else "text"
             seen[kind] += 1
             cell.id = f"{kind}_{seen[kind]:02}"  # jupytext draws new ids on every reading
-            if kind == "demo" and "practice" not in cell.metadata.get("tags", []):  # practice is the learner's own
+            if kind == "demo" and "practice" not in tags:  # practice is the learner's own
                 _as_demo(cell, cell.id)
     repeated = [name for name, count in Counter(cell.id for cell in cells).items() if count > 1]
     if repeated:
@@ -76,6 +89,10 @@ def _with_added_cells(lesson: Path, points: Mapping[str, float]) -> Iterator[Not
         tags = cell.metadata.get("tags", [])
         cell.metadata = {"tags": tags} if tags else {}
         cell.source = cell.source.strip("\n")
+        if cell.cell_type == "markdown":
+            cell.source = _with_pictures_inside(cell.source, lesson)
+        if "folded" in tags:  # the first setting is JupyterLab's, and the second Colab's
+            cell.metadata |= {"jupyter": {"source_hidden": True}, "cellView": "form"}
         if "setup" in tags:
             yield _as_demo(new_code_cell(GUARD, metadata={"jupyter": {"source_hidden": True}}), "guard")
             yield _named(cell, "setup", locked=True)
@@ -86,10 +103,35 @@ def _with_added_cells(lesson: Path, points: Mapping[str, float]) -> Iterator[Not
             yield _named(cell, name, solution=True)
             test = new_code_cell(TEST.format(name=name))
             yield _named(test, f"check_{name}", grade=True, locked=True, points=points[name])
+        elif "practice" in tags and "checked" in tags:
+            yield cell
+            yield _practice_check(exercise_name(cell.source), lesson)
         elif "written" in tags:
             yield _named(cell, "written", solution=True, grade=True, points=WRITTEN_POINTS)
         else:
             yield cell
+
+
+def _practice_check(name: str, lesson: Path) -> NotebookNode:
+    """With this tag, JupyterLab's Run All goes on after a failure: nothing is built on a practice exercise."""
+    cell = new_code_cell(f"check({name})", metadata={"tags": ["raises-exception"]})
+    if answer_sources(lesson):
+        return _as_demo(cell, f"check_{name}")
+    # Validate looks only at test cells, and would call a notebook with none a success.
+    return _named(cell, f"check_{name}", grade=True, locked=True, points=0)
+
+
+def _with_pictures_inside(markdown: str, lesson: Path) -> str:
+    """Store each picture in the text itself. Then it travels with the notebook, and shows before any cell is run."""
+
+    def inside(found: re.Match[str]) -> str:
+        picture = lesson.parent / found[2]
+        if not picture.is_file():
+            return found[0]  # the instructor may hand it out beside the notebook
+        data = base64.b64encode(picture.read_bytes()).decode()
+        return f"{found[1]}(data:{mimetypes.guess_type(picture)[0]};base64,{data})"
+
+    return LOCAL_PICTURE.sub(inside, markdown)
 
 
 def _as_demo(cell: NotebookNode, name: str) -> NotebookNode:

@@ -10,6 +10,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from attnlab.device import cuda_peak_bytes
+from attnlab.errors import finish_importing_torch
 from attnlab.timing.measure import CPU
 
 
@@ -41,6 +42,7 @@ def peak_bytes(fn: Callable[[], object], device: torch.device = CPU) -> int:
     """
     if device.type == "cuda":
         return cuda_peak_bytes(fn, device)
+    finish_importing_torch()
     ledger = TensorLedger()
     with ledger:
         fn()

@@ -1,0 +1,65 @@
+"""Sliders that flip through pictures."""
+
+import html
+import itertools
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+_MOST_PICTURES = 40  # each takes a moment to draw, and about 30 kB in the saved notebook
+# Runs in the browser: number the sliders' positions as itertools.product does, and show that picture alone.
+_FLIP = (
+    "const sliders = [...this.querySelectorAll('input')];"
+    "const chosen = sliders.reduce((n, slider) => n * (+slider.max + 1) + +slider.value, 0);"
+    "this.querySelectorAll('figure').forEach((each, n) => each.style.display = n == chosen ? 'block' : 'none');"
+)
+
+
+def slider(draw: Callable[..., None], **choices: Sequence[Any]) -> None:
+    """Show what `draw` draws at each position of some sliders. Each keyword lists the values of one of its arguments.
+
+    The pictures are drawn now and kept in the page, so a saved notebook still shows them. If there are more than 40,
+    or `draw` shows anything but one picture, it is called at each move instead, and that needs a running kernel.
+    """
+    from IPython.display import display  # only here, so that everything else works without Jupyter
+
+    middle = tuple(len(values) // 2 for values in choices.values())
+    first = _picture(draw, _arguments(choices, middle))  # an unsolved exercise stops the cell here
+    if first is None or math.prod(map(len, choices.values())) > _MOST_PICTURES:
+        display(_live_sliders(draw, choices))
+        return
+    page = [
+        f'<label>{name} <input type="range" min="0" max="{len(values) - 1}" value="{start}"></label> '
+        for (name, values), start in zip(choices.items(), middle, strict=True)
+    ]
+    for position in itertools.product(*(range(len(values)) for values in choices.values())):
+        arguments = _arguments(choices, position)
+        picture, shown = (first, "block") if position == middle else (_picture(draw, arguments), "none")
+        caption = html.escape(", ".join(f"{name} = {value}" for name, value in arguments.items()))
+        image = f'<img alt="{caption}" src="data:image/png;base64,{picture}">'
+        page.append(f'<figure style="display: {shown}; margin: 0"><div>{caption}</div>{image}</figure>')
+    display({"text/html": f'<div oninput="{_FLIP}">{"".join(page)}</div>', "image/png": first}, raw=True)
+
+
+def _arguments(choices: Mapping[str, Sequence[Any]], position: tuple[int, ...]) -> dict[str, Any]:
+    return {name: values[index] for (name, values), index in zip(choices.items(), position, strict=True)}
+
+
+def _picture(draw: Callable[..., None], arguments: dict[str, Any]) -> str | None:
+    """The PNG that `draw` shows, in base64, if it shows one and nothing else."""
+    from IPython.utils.capture import capture_output
+
+    with capture_output() as shown:
+        draw(**arguments)
+    return shown.outputs[0].data.get("image/png") if len(shown.outputs) == 1 and not shown.stdout else None
+
+
+def _live_sliders(draw: Callable[..., None], choices: Mapping[str, Sequence[Any]]) -> Any:
+    import ipywidgets
+
+    style = {"description_width": "initial"}
+    sliders = {
+        name: ipywidgets.SelectionSlider(options=list(values), description=name, continuous_update=False, style=style)
+        for name, values in choices.items()
+    }
+    return ipywidgets.VBox([*sliders.values(), ipywidgets.interactive_output(draw, sliders)])
