@@ -30,7 +30,7 @@ def train(
     finish_importing_torch()
     optimizer = torch.optim.AdamW(model.cpu().train().parameters(), lr=learning_rate)
     # A bar of plain text is still there in a saved notebook. Jupyter would paint it red on stderr.
-    screen = sys.stdout if "ipykernel" in sys.modules else sys.stderr
+    screen = sys.stdout if "ipykernel" in type(sys.stderr).__module__ else sys.stderr
     losses = []
     try:
         for step in (bar := tqdm(range(steps), desc=label, file=screen, ncols=90, mininterval=0.3)):

@@ -26,7 +26,9 @@ def progress(*exercises: str, practice: Sequence[str] = ()) -> None:
         mark, state = _state(name)
         left += mark != "✓"
         lines.append(f"- {mark} {kind} [`{name}`](#{kind}:-{name}): {state}")
-    heading = f"**{left} of {len(lines)} still to do.** Click a name to go there." if left else "**Every check passes.**"
+    heading = (
+        f"**{left} of {len(lines)} still to do.** Click a name to go there." if left else "**Every check passes.**"
+    )
     display(Markdown("\n".join([heading, "", *lines])))
 
 
@@ -73,7 +75,10 @@ def _needed_exercise(error: BaseException | None) -> str | None:
 
 def _show(shell: Any, kind: type, error: Any, trace: TracebackType, tb_offset: int | None = None) -> None:
     if name := _needed_exercise(error):
-        lines = [f"○ This cell needs your `{name}`.", "Write it and run its cell, then run the cells from there to here."]
+        lines = [
+            f"○ This cell needs your `{name}`.",
+            "Write it and run its cell, then run the cells from there to here.",
+        ]
         error._render_traceback_ = lambda: lines
         if pyplot := sys.modules.get("matplotlib.pyplot"):
             pyplot.close("all")  # or the cell's empty axes would be drawn under the message

@@ -79,11 +79,11 @@ def many_heads() -> Sheet:
     sheet.shape(27.5, 32, "(B,T,C) each")
     sheet.arrow((33.3, y), (35, y))
     sheet.box(38, y, 6, 4, "split")
-    for row, head, fill in [(9.5, 0, BLUE), (24.5, 1, ORANGE)]:
+    for level, head, fill in [(9.5, 0, BLUE), (24.5, 1, ORANGE)]:
         side = 2 if head else -2
-        sheet.arrow((38, y + side), (38, row), (42.5, row))
-        sheet.box(51, row, 17, 7, f"head {head}: its own\nscores and softmax", fill)
-        sheet.arrow((59.5, row), (64.5, row), (64.5, y + side))
+        sheet.arrow((38, y + side), (38, level), (42.5, level))
+        sheet.box(51, level, 17, 7, f"head {head}: its own\nscores and softmax", fill)
+        sheet.arrow((59.5, level), (64.5, level), (64.5, y + side))
     sheet.shape(51, 32, "(B,H,T,d)")
     sheet.box(64.5, y, 7, 4, "merge")
     sheet.arrow((68, y), (70.1, y))

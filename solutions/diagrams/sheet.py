@@ -32,7 +32,7 @@ class Sheet:
         self, x: float, y: float, width: float, height: float, words: str, fill: str = GREY, here: bool = False
     ) -> None:
         """Centred on (x, y). `here` outlines it as the part that a lesson is about."""
-        line = {"edgecolor": ACCENT, "linewidth": 2.5} if here else {"edgecolor": FAINT, "linewidth": 0.8}
+        line: dict[str, Any] = {"ec": ACCENT, "lw": 2.5} if here else {"ec": FAINT, "lw": 0.8}
         corner = (x - width / 2, y - height / 2)
         self.ax.add_patch(FancyBboxPatch(corner, width, height, "round,pad=0,rounding_size=0.7", fc=fill, **line))
         self.text(x, y, words, size=9.5)
@@ -47,7 +47,7 @@ class Sheet:
     def arrow(self, *points: Point, colour: str = INK) -> None:
         """Straight lines through the points, with a head at the last."""
         self.ax.plot(*zip(*points[:-1], strict=True), color=colour, linewidth=1.1)
-        head = {"arrowstyle": "-|>", "mutation_scale": 10, "shrinkA": 0, "shrinkB": 0}
+        head: dict[str, Any] = {"arrowstyle": "-|>", "mutation_scale": 10, "shrinkA": 0, "shrinkB": 0}
         self.ax.add_patch(FancyArrowPatch(points[-2], points[-1], color=colour, linewidth=1.1, **head))
 
     def grid(self, x: float, y: float, fills: Sequence[Sequence[str]], cell: float = 1.6) -> None:

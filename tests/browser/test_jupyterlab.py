@@ -85,12 +85,11 @@ def solve(page):
 
 def move_the_slider(page):
     menu(page, "Run", "Run All Cells")
-    picture = page.locator(".widget-output img")
-    before = picture.get_attribute("src")
+    shown = page.locator(".jp-OutputArea figure:visible")
+    expect(shown).to_have_text("query = sat")
     wait_until_idle(page)
-    page.locator(".noUi-handle").press("ArrowRight")
-    expect(page.locator(".widget-readout")).to_have_text("cat")
-    expect(picture).not_to_have_attribute("src", before)
+    page.locator(".jp-OutputArea input[type=range]").press("ArrowLeft")
+    expect(shown).to_have_text("query = cat")
 
 
 def validate_and_submit(page):

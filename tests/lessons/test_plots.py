@@ -98,7 +98,7 @@ def test_a_wrong_shape_is_named_and_leaves_no_empty_figure():
     assert not plt.get_fignums()
 
 
-def test_moving_a_slider_draws_again(monkeypatch):
+def test_a_slider_whose_function_shows_no_picture_calls_it_at_each_move(monkeypatch):
     shown, calls = [], []
     monkeypatch.setattr("IPython.display.display", shown.append)
     plots.slider(lambda word, size: calls.append((word, size)), word=["the", "cat"], size=range(1, 4))

@@ -1,0 +1,79 @@
+"""What a notebook says while exercises are unsolved, and how it shows our own errors and sliders."""
+
+import pytest
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.utils.capture import capture_output
+
+from attnlab import plots, unsolved
+from support import references
+
+STUB = "def causal_mask(length):\n    raise NotImplementedError()"
+
+
+@pytest.fixture
+def shell(monkeypatch):
+    monkeypatch.setattr(unsolved, "_waiting_for", {})
+    shell = InteractiveShell.instance()
+    shell.run_cell("import torch\nfrom torch import Tensor\nfrom attnlab import check, progress")
+    unsolved.explain_in_notebooks()
+    yield shell
+    shell.cleanup()
+    InteractiveShell.clear_instance()
+
+
+def shown_by(shell, source):
+    with capture_output() as shown:
+        shell.run_cell(source)
+    return shown.stdout + "".join(output.data.get("text/markdown", "") for output in shown.outputs)
+
+
+def test_once_an_exercise_is_written_no_cell_asks_for_it(shell):
+    for source in (STUB, "mask = causal_mask(3)", references("02")["causal_mask"]):
+        shown_by(shell, source)
+    shown = shown_by(shell, "print(mask)")
+    assert "needs your" not in shown
+    assert "Run the cells above again" in shown
+
+
+@pytest.mark.parametrize("name", ["mask", "local"])
+def test_a_name_error_in_an_answer_keeps_its_traceback(shell, name):
+    for source in (STUB, "def draw():\n    local = 1\nmask = causal_mask(3)"):
+        shown_by(shell, source)
+    shown = shown_by(shell, f"def padding_mask():\n    return {name}\npadding_mask()")
+    assert "needs your" not in shown
+    assert "Traceback" in shown
+
+
+def test_run_all_goes_past_an_unstarted_exercise_but_stops_at_a_wrong_one(shell):
+    shell.run_cell(STUB)
+    assert shell.run_cell("check(causal_mask)").success
+    shell.run_cell("def causal_mask(length):\n    return torch.ones(length, length).bool()")
+    assert not shell.run_cell("check(causal_mask)").success
+
+
+def test_progress_links_to_each_exercise_with_its_state(shell):
+    for source in (STUB, references("02")["padding_mask"], "def causal_average(x):\n    return x"):
+        shell.run_cell(source)
+    shown = shown_by(shell, "progress('causal_average', 'causal_mask', 'padding_mask', 'combine_masks')")
+    assert [line[2] for line in shown.splitlines() if line.startswith("- ")] == ["✗", "○", "✓", "○"]
+    assert "3 of 4 still to do" in shown
+    assert "(#Exercise:-causal_mask)" in shown
+
+
+def test_our_own_sentence_is_shown_without_a_traceback(shell):
+    shown = shown_by(shell, "from attnlab import plots\nplots.heatmap(torch.ones(2))")
+    assert shown.strip() == "A heat map shows one matrix, but this tensor has shape (2,)."
+
+
+def test_a_slider_is_saved_as_pictures_and_its_captions_stay_text(shell):
+    from IPython.display import display
+
+    def draw(word):
+        display({"image/png": f"picture{len(word)}"}, raw=True)
+
+    with capture_output() as shown:
+        plots.slider(draw, word=["a", "<b>", "four"])
+    (saved,) = (output.data for output in shown.outputs)
+    assert saved["image/png"] == "picture3"
+    assert saved["text/html"].count("<img") == 3
+    assert "<b>" not in saved["text/html"]
