@@ -1,10 +1,17 @@
 """The `attngrade` command."""
 
 import argparse
+import errno
 import importlib
+import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from importlib import metadata
+from pathlib import Path
 
+from attngrade.course.folder import find_course
+from attngrade.course.storage import locked
 from attngrade.errors import CourseError
 
 COMMANDS = {
@@ -16,15 +23,23 @@ COMMANDS = {
     "export": "write the marks as CSV, or into your Canvas or Moodle sheet",
     "feedback": "gather each student's feedback into a zip, to upload to Canvas or Moodle",
 }
+OUTSIDE_A_COURSE = {"init"}
+ONLY_READING = {"export", "report"}
 TEACH_EXTRA = ("nbgrader", "jupytext", "sqlalchemy", "rapidfuzz")  # what `teach` installs, itself or by nbgrader
+ADVICE = {
+    errno.ENOSPC: "The disk is full, and nothing was lost. Make room, and run the command again.",
+    errno.EDQUOT: "Your disk quota is used up, and nothing was lost. Make room, and run the command again.",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = list(sys.argv[1:] if argv is None else argv)
     try:
         return _run(argv)
-    except (CourseError, OSError) as error:
+    except CourseError as error:
         problem = str(error)
+    except OSError as error:
+        problem = ADVICE.get(error.errno or 0, str(error))
     except ModuleNotFoundError as error:
         if error.name not in TEACH_EXTRA:
             raise
@@ -37,6 +52,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="attngrade", description="Run an Attention Lab course.")
+    parser.add_argument("--version", action="version", version=f"attngrade {metadata.version('attention-lab')}")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, summary in COMMANDS.items():
         command_parser = commands.add_parser(name, help=summary, description=summary)
@@ -44,4 +60,33 @@ def _run(argv: list[str]) -> int:
             command = importlib.import_module(f"attngrade.commands.{name}")
             command.add_arguments(command_parser)
     args = parser.parse_args(argv)
-    return command.run(args) or 0
+    if args.command in OUTSIDE_A_COURSE:
+        return command.run(args) or 0
+    args.course = find_course()
+    with _in_course(args.course, args.command in ONLY_READING):
+        return command.run(args) or 0
+
+
+@contextmanager
+def _in_course(root: Path, only_reads: bool) -> Iterator[None]:
+    """One command at a time, and a sentence for each fault of the course's own files."""
+    from sqlalchemy.exc import DatabaseError
+    from traitlets import TraitError
+
+    needed = [root, root / "gradebook.db", root / "submitted", root / "autograded"]
+    read_only = next((path for path in needed if path.exists() and not os.access(path, os.W_OK)), None)
+    if read_only and not only_reads:
+        raise CourseError(f"{read_only} is read-only, so nothing was done. Allow writing, or work in a copy.")
+    try:
+        with nullcontext() if read_only else locked(root):
+            yield
+    except TraitError as error:
+        raise CourseError(f"A setting in nbgrader_config.py is wrong: {error}") from error
+    except DatabaseError as error:
+        if "locked" in str(error.orig):
+            advice = "Close the other program that has it open, and run the command again"
+        elif "full" in str(error.orig) or "I/O" in str(error.orig):
+            advice = "Make room on the disk, and run the command again"
+        else:
+            advice = "It seems damaged: restore gradebook.db from your backup"
+        raise CourseError(f"The gradebook cannot be used: {error.orig}. {advice}.") from error

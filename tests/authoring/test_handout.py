@@ -121,7 +121,7 @@ def test_two_different_files_of_one_name_are_refused(course, capsys):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["out", "03"], "no notebook called 03. Choose from: 01_queries_keys_values, 02_masking"),
+        (["out", "03"], "no assignment '03'. This course has: 01_queries_keys_values, 02_masking"),
         (["02_masking"], "Name the folder to write first"),
         (["source/out"], "lies among the solutions"),
         (["release"], "Nothing was changed"),

@@ -8,9 +8,9 @@ from datetime import datetime
 import pytest
 
 from attngrade.collecting import download
-from attngrade.collecting.changes import Changes
+from attngrade.course.lateness import read_timestamp
 from attngrade.course.opening import open_course, open_gradebook
-from attngrade.grading.finding import read_timestamp
+from attngrade.course.storage import Changes
 
 ONE = "01_queries_keys_values"
 

@@ -13,7 +13,6 @@ import psutil
 import pytest
 
 from attngrade.authoring.create import create_course
-from attngrade.grading.batch import only_one_at_a_time
 from attnlab.checking.key import VISIBLE_KEYS
 from grading.submissions import ASSIGNMENT, FILE, LAST, Course, Notebook, last_answer, lost
 from support import SOLUTIONS
@@ -193,12 +192,10 @@ def test_a_spoilt_course_gets_a_message(course, spoil, words):
     assert words in course.grade(expect=2)
 
 
-def test_an_unknown_assignment_an_empty_class_and_a_second_run_get_a_message(course):
+def test_an_unknown_assignment_and_an_empty_class_get_a_message(course):
     assert f"This course has: {ASSIGNMENT}" in course.grade(assignment="02", expect=2)
     assert f"{ASSIGNMENT}: 0 new" in course.grade(assignment="01")
     assert "Nothing has been submitted" in course.grade()
-    with only_one_at_a_time(course.path / "source" / ASSIGNMENT):
-        assert "Another" in course.grade(expect=2)
 
 
 def test_every_lessons_references_earn_full_marks(tmp_path, monkeypatch):

@@ -27,7 +27,7 @@ CLASS = [
 
 
 def page_of(results):
-    return report_page(Standings(results, {each.student: Student(each.student) for each in results}, set()), "course")
+    return report_page(Standings(results, {each.student: Student(each.student) for each in results}), "course")
 
 
 def test_mistakes_are_ranked_by_students_and_count_only_where_they_were_made():

@@ -28,7 +28,7 @@ def standings(system, assignments=(LAB,)):
         student.moodle_ids = {LAB: id[1:]} if system == "moodle" else {}
     rows = list(zip(roster, STATUSES, SCORES, strict=True))
     results = [Result(id, name, status, score, 10) for name in assignments for id, status, score in rows]
-    return Standings(results, roster, set())
+    return Standings(results, roster)
 
 
 def canvas(marks=BEFORE, title=f"{LAB} (72)", other="Quiz on scaling (71)", points="10.00"):

@@ -10,8 +10,8 @@ from attngrade.authoring.keys import load_exercises, write_keys
 from attngrade.authoring.lessons import answer_sources, choose, lesson_paths
 from attngrade.authoring.notebooks import source_notebook, write_notebook
 from attngrade.authoring.release import generate, own_config
-from attngrade.course.folder import write_marker
-from attngrade.course.newfolder import new_folder
+from attngrade.course.folder import MARKER
+from attngrade.course.storage import LOCK, new_folder, write_record
 from attngrade.errors import CourseError
 
 PRIVATE_FOLDERS = ("source", "keys", "submitted", "autograded", "feedback")
@@ -35,7 +35,8 @@ def create_course(directory: Path, solutions: Path, stock: bool = False, only: C
         (course / "gradebook.db").chmod(0o600)
         names = [name for lesson in lessons for name in answer_sources(lesson)]
         write_keys(solutions, course / "keys", seed=secrets.randbits(62), names=names)
-        write_marker(course, stock)
+        write_record(course / MARKER, {"stock": stock})
+        (course / LOCK).touch()
     return directory
 
 

@@ -17,8 +17,8 @@ from nbgrader.coursedir import CourseDirectory
 import attnlab
 from attngrade.authoring.lessons import choose
 from attngrade.authoring.release import generate
-from attngrade.course.newfolder import new_folder
 from attngrade.course.opening import folder, open_course, open_gradebook
+from attngrade.course.storage import new_folder
 from attngrade.errors import CourseError
 
 TEMPLATES = Path(__file__).parent / "templates"

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from attngrade.errors import CourseError
+from attngrade.course.folder import choose_assignments
 
 
 @dataclass(frozen=True)
@@ -21,15 +21,8 @@ def lesson_paths(solutions: Path) -> list[Path]:
 
 def choose(paths: list[Path], wanted: Collection[str]) -> list[Path]:
     """The lessons, or the assignments' folders, that are wanted by name or by number. By default, all."""
-    names = {path: path.name.removesuffix(".py") for path in paths}
-    chosen = set()
-    for word in wanted:
-        bare = Path(word).name.removesuffix(".ipynb")  # as a shell completes it
-        found = {path for path, name in names.items() if bare == name or bare.zfill(2) == name.split("_")[0]}
-        if not found:
-            raise CourseError(f"There is no notebook called {word}. Choose from: {', '.join(names.values())}")
-        chosen |= found
-    return sorted(chosen or paths)
+    by_name = {path.name.removesuffix(".py"): path for path in paths}
+    return [by_name[name] for name in choose_assignments(by_name, wanted)]
 
 
 def code_cells(lesson: Path) -> list[CodeCell]:

@@ -12,14 +12,15 @@ from pathlib import Path
 
 from nbgrader.converters import GenerateAssignment, NbGraderException
 from nbgrader.coursedir import CourseDirectory
-from traitlets.config import Config, PyFileConfigLoader
+from traitlets.config import Config
 
+from attngrade.course.opening import open_course
 from attngrade.errors import CourseError
 
 
 def own_config(course: Path) -> Config:
     """A new course's settings without the user's global ones, so that it comes out the same for everyone."""
-    return PyFileConfigLoader("nbgrader_config.py", path=str(course)).load_config()
+    return open_course(course, with_user_settings=False).config
 
 
 def generate(config: Config, assignments: Iterable[str], database: bool = True) -> None:

@@ -10,15 +10,15 @@ from pathlib import Path
 from nbgrader.coursedir import CourseDirectory
 
 from attngrade.collecting import versions
-from attngrade.collecting.changes import Changes, all_or_nothing
 from attngrade.collecting.download import Refused, open_download
 from attngrade.collecting.recognise import Recogniser
 from attngrade.collecting.roster import ROSTER, Roster, enrol, read_roster, write_roster
 from attngrade.collecting.senders import Sender
 from attngrade.collecting.sorting import Sorted, Work, sort_download
+from attngrade.course.lateness import read_timestamp
 from attngrade.course.opening import folder, open_course, open_gradebook
+from attngrade.course.storage import Changes, all_or_nothing
 from attngrade.errors import CourseError
-from attngrade.grading.finding import read_timestamp
 
 REPLACED = "replaced"
 
@@ -103,7 +103,7 @@ class Filing:
         target = folder(self.course, "submitted", work.assignment, self.student)
         history = root / REPLACED / self.student / work.assignment
         earlier = sorted(history.glob("[0-9]*"))
-        shelf = history / str(1 + max((int(path.name) for path in earlier if path.name.isdigit()), default=0))
+        archive_dir = history / str(1 + max((int(path.name) for path in earlier if path.name.isdigit()), default=0))
         current, version = versions.read_version(target), work.version
         if is_forced:  # no clock and no history, so it always wins; a mended file is as late as the broken one
             version, earlier = replace(version, clock="", order=None, late=bool(current and current.late)), []
@@ -121,15 +121,15 @@ class Filing:
                 "(to replace it, collect this file on its own, with --student)"
             )
         elif standing == "older":
-            self.changes.move(self._prepared(version, None), shelf)
-            where += f": older than what is there, so kept in {shelf.relative_to(root)}"
+            self.changes.move(self._prepared(version, None), archive_dir)
+            where += f": older than what is there, so kept in {archive_dir.relative_to(root)}"
         else:
             previous = None
             with suppress(ValueError):
                 previous = read_timestamp(target)
             if current:
-                self.changes.move(target, shelf)
-                where += f": the earlier one is now in {shelf.relative_to(root)}"
+                self.changes.move(target, archive_dir)
+                where += f": the earlier one is now in {archive_dir.relative_to(root)}"
             elif not is_expected:
                 where += ": not the assignment that the rest handed in"
             self.changes.move(self._prepared(version, previous), target)

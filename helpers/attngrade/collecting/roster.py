@@ -8,9 +8,9 @@ from pathlib import Path
 
 from nbgrader.api import Gradebook
 
-from attngrade.collecting.files import damaged, read_record, write_record
 from attngrade.collecting.names import safe_name, squashed
 from attngrade.collecting.senders import Sender
+from attngrade.course.storage import damaged, read_record, write_record
 
 ROSTER = "roster.json"
 

@@ -4,11 +4,10 @@ from dataclasses import asdict, dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from attngrade.collecting.files import damaged, read_record, write_record
-from attngrade.errors import CourseError
+from attngrade.course.lateness import COLLECTED
+from attngrade.course.storage import damaged, read_record, write_record
 from attngrade.grading.files import content_digest
 
-RECORD = ".collected.json"  # hidden, so that grading does not take it for the student's
 ON_TIME = datetime(2000, 1, 1)
 SECOND = timedelta(seconds=1)
 
@@ -29,25 +28,17 @@ class Version:
 
 def read_version(folder: Path) -> Version | None:
     """What a submission's folder holds. One that came through the exchange has no record of ours."""
-    if (folder / RECORD).is_file():
+    if (folder / COLLECTED).is_file():
         try:
-            return Version(**read_record(folder / RECORD))
+            return Version(**read_record(folder / COLLECTED))
         except TypeError:
-            raise damaged(folder / RECORD) from None
+            raise damaged(folder / COLLECTED) from None
     digests = sorted(content_digest(path) for path in folder.glob("*.ipynb") if path.is_file())
     return Version(digests) if folder.is_dir() else None
 
 
-def is_flagged_late(folder: Path) -> bool:
-    """A student can put any file in a folder that came through the exchange, so a bad record is no error here."""
-    try:
-        return (folder / RECORD).is_file() and read_record(folder / RECORD).get("late") is True
-    except CourseError:
-        return False
-
-
 def write_version(folder: Path, version: Version) -> None:
-    write_record(folder / RECORD, asdict(version))
+    write_record(folder / COLLECTED, asdict(version))
 
 
 def standing(new: Version, current: Version | None, earlier: list[Version]) -> str:

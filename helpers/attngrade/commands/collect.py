@@ -3,7 +3,6 @@
 import argparse
 from pathlib import Path
 
-from attngrade.course.folder import find_course
 from attngrade.terminal import printable
 
 
@@ -13,9 +12,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    course = find_course()
+    course = args.course
 
-    from attngrade.collecting.collect import collect  # here, so that --help need not wait for nbgrader
+    from attngrade.collecting.collect import collect
 
     collected = collect(course, args.source, args.student)
     lists = {"Placed": collected.placed, "Collected before": collected.already, "Left out": collected.left_out}

@@ -4,8 +4,7 @@ import argparse
 from collections import Counter
 from pathlib import Path
 
-from attngrade.collecting.files import write_output
-from attngrade.course.folder import find_course
+from attngrade.commands import write_output
 from attngrade.errors import CourseError
 from attngrade.returning.sheet import is_sheet, read_sheet
 
@@ -20,16 +19,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    course = find_course()
+    course = args.course
     if not args.sheet and (args.column or args.scale):
         raise CourseError("--column and --scale are for filling in a sheet. Name one with --sheet FILE.")
     sheet = read_sheet(args.sheet) if args.sheet else None
 
-    from attngrade.returning.export import marks_csv  # here, so that --help need not wait for nbgrader
+    from attngrade.returning.export import marks_csv
     from attngrade.returning.filling import fill_sheet
     from attngrade.returning.standings import read_standings
 
-    standings = read_standings(course, args.assignment)
+    standings = read_standings(course, [args.assignment] if args.assignment else [])
     if sheet:
         filled = fill_sheet(sheet, standings, args.column, args.scale)
         output = args.output or sheet.path.with_stem(f"{sheet.path.stem}-filled")

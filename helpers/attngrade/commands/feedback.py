@@ -3,8 +3,7 @@
 import argparse
 from pathlib import Path
 
-from attngrade.collecting.files import write_output
-from attngrade.course.folder import find_course
+from attngrade.commands import write_output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,9 +12,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    course = find_course()
+    course = args.course
 
-    from attngrade.returning.feedback import feedback_zip  # here, so that --help need not wait for nbgrader
+    from attngrade.returning.feedback import feedback_zip
 
     content, notes = feedback_zip(course, args.assignment)
     write_output(args.output or course / f"feedback-{args.assignment}.zip", content, notes)

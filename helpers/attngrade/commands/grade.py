@@ -6,17 +6,12 @@ import sys
 import time
 from collections import Counter
 from contextlib import closing
-from pathlib import Path
 
 from nbgrader.converters import Autograde, NbGraderException
 from nbgrader.coursedir import CourseDirectory
-from sqlalchemy.exc import DatabaseError
 from tqdm import tqdm
-from traitlets import TraitError
 
-from attngrade.course.folder import find_course
-from attngrade.course.opening import find_assignment, is_stock, open_course, open_gradebook
-from attngrade.errors import CourseError
+from attngrade.course.opening import assignment_names, is_stock, open_course
 from attngrade.grading.batch import open_batch
 from attngrade.grading.results import Result
 from attngrade.grading.template import source_differs
@@ -28,7 +23,7 @@ MAX_NAMED = 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("assignment", metavar="ASSIGNMENT", help="such as 03_scaling, or 03")
+    parser.add_argument("assignments", metavar="ASSIGNMENT", nargs="+", help="such as 03_scaling, or 3")
     parser.add_argument("--jobs", metavar="N", type=positive, help="submissions at a time (default: one for each core)")
     parser.add_argument("--force", action="store_true", help="regrade what has not changed too; manual marks stay")
 
@@ -40,19 +35,15 @@ def positive(text: str) -> int:
 
 
 def run(args: argparse.Namespace) -> int:
-    root, assignment = find_course(), Path(args.assignment).name.removesuffix(".ipynb")
-    try:
-        course = open_course(root)
+    course, status = open_course(args.course), 0
+    for assignment in assignment_names(course, args.assignments):
         if is_stock(course):
             errors = grade_with_nbgrader(course, assignment, args.force)
         else:
             errors = grade(course, assignment, args.jobs or cores(), args.force)
-        print(summary(read_standings(root, assignment).results, errors))
-    except TraitError as error:
-        raise CourseError(f"A setting in nbgrader_config.py is wrong: {error}") from error
-    except DatabaseError as error:
-        raise CourseError(f"The gradebook cannot be used: {error.orig}. What was graded so far is kept.") from error
-    return 1 if errors else 0
+        print(summary(read_standings(args.course, [assignment]).results, errors))
+        status = 1 if errors else status
+    return status
 
 
 def cores() -> int:
@@ -83,8 +74,7 @@ def grade(course: CourseDirectory, assignment: str, jobs: int, force: bool) -> d
 
 
 def grade_with_nbgrader(course: CourseDirectory, assignment: str, force: bool) -> dict[str, str]:
-    with open_gradebook(course) as gradebook:
-        course.assignment_id = find_assignment(gradebook, assignment).name
+    course.assignment_id = assignment
     print("This is a stock course, so nbgrader grades it: one at a time, with no repairs and no confinement.")
     try:
         Autograde(coursedir=course, config=course.config, force=force).start()

@@ -3,8 +3,6 @@
 import argparse
 from pathlib import Path
 
-from attngrade.course.folder import find_course
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("directory", metavar="DIR", type=Path, help="a new or empty folder")
@@ -12,9 +10,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    course = find_course()
+    course = args.course
 
-    from attngrade.authoring.handout import write_handout  # here, so that --help need not wait for torch
+    from attngrade.authoring.handout import write_handout
 
     files = write_handout(course, args.directory, args.assignments)
     print(f"Wrote {args.directory}, ready to zip or to push as a Binder repository. Students get the checks, and:")

@@ -3,8 +3,7 @@
 import argparse
 from pathlib import Path
 
-from attngrade.collecting.files import write_output
-from attngrade.course.folder import find_course
+from attngrade.commands import write_output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,11 +12,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    course = find_course()
+    course = args.course
 
     from attngrade.course.opening import is_stock, open_course
-    from attngrade.returning.report import report_page  # here, so that --help need not wait for nbgrader
+    from attngrade.returning.report import report_page
     from attngrade.returning.standings import read_standings
 
-    page = report_page(read_standings(course, args.assignment), course.name, is_stock(open_course(course)))
+    page = report_page(
+        read_standings(course, [args.assignment] if args.assignment else []), course.name, is_stock(open_course(course))
+    )
     write_output(args.output or course / "report.html", page.encode(errors="replace"))

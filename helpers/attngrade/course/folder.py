@@ -1,16 +1,13 @@
-"""What marks a folder as a course, and how to find the one that we are in."""
+"""What marks a folder as a course, how to find the one that we are in, and how its assignments may be named."""
 
-import json
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from attngrade.course.storage import read_record
 from attngrade.errors import CourseError
 
-COURSE_FORMAT = 1
 MARKER = "course.json"
-
-
-def write_marker(course: Path, stock: bool) -> None:
-    (course / MARKER).write_text(json.dumps({"format": COURSE_FORMAT, "stock": stock}) + "\n", encoding="utf-8")
+CONFIG_FILE = "nbgrader_config.py"
 
 
 def find_course(start: Path | None = None) -> Path:
@@ -18,19 +15,21 @@ def find_course(start: Path | None = None) -> Path:
     start = Path(start or Path.cwd()).resolve()
     for folder in (start, *start.parents):
         # nbgrader copies a student's files into the course, and a course.json among them marks nothing.
-        if (folder / MARKER).is_file() and (folder / "nbgrader_config.py").is_file() and (folder / "keys").is_dir():
-            _require_known_format(folder / MARKER)
+        if (folder / MARKER).is_file() and (folder / CONFIG_FILE).is_file() and (folder / "keys").is_dir():
+            read_record(folder / MARKER)  # refuses a damaged one, or a newer format
             return folder
     raise CourseError(f"{start} is not inside a course. Go to your course's folder, or make one: attngrade init DIR")
 
 
-def _require_known_format(marker: Path) -> None:
-    try:
-        version = int(json.loads(marker.read_bytes())["format"])
-    except (ValueError, KeyError, TypeError):
-        raise CourseError(f'{marker} is damaged. It should hold {{"format": {COURSE_FORMAT}}}.') from None
-    if version > COURSE_FORMAT:
-        raise CourseError(
-            f"{marker.parent} has course format {version}, and this attngrade reads only up to {COURSE_FORMAT}. "
-            "Install the newer attngrade that made it."
-        )
+def choose_assignments(known: Iterable[str], wanted: Collection[str]) -> list[str]:
+    """The full names of those wanted, in order; by default, all. 03_scaling may be called 03, 3, or by its path."""
+    known, chosen = sorted(known), set()
+    for word in wanted:
+        bare = Path(word).name.removesuffix(".ipynb").removesuffix(".py")
+        fitting = [bare] if bare in known else [name for name in known if name.split("_")[0] in (bare, bare.zfill(2))]
+        if len(fitting) > 1:
+            raise CourseError(f"The assignment {word!r} is ambiguous: {' or '.join(fitting)}. Give its full name.")
+        if not fitting:
+            raise CourseError(f"There is no assignment {word!r}. This course has: {', '.join(known)}.")
+        chosen.update(fitting)
+    return sorted(chosen or known)

@@ -1,47 +1,71 @@
-"""Find a course's folders and gradebook the way nbgrader does: through nbgrader_config.py."""
+"""Open a course. nbgrader's CourseDirectory stands for it everywhere: it knows the folders and all the settings."""
 
 import contextlib
 import glob
 import re
+from datetime import tzinfo
 from pathlib import Path
 from typing import Any
 
+from dateutil.tz import gettz
 from jupyter_core.paths import jupyter_config_path
 from nbgrader.api import Gradebook
 from nbgrader.coursedir import CourseDirectory
-from traitlets.config import Config, PyFileConfigLoader
+from sqlalchemy import URL, make_url
+from traitlets.config import Application, Config
 
+from attngrade.course.folder import CONFIG_FILE, choose_assignments
 from attngrade.errors import CourseError
 
-CONFIG_FILE = "nbgrader_config.py"
 
-
-def open_course(root: Path) -> CourseDirectory:
-    """The course's directory layout. Its `.config` is the whole configuration."""
+def open_course(root: Path, with_user_settings: bool = True) -> CourseDirectory:
+    """The course's `.config` is its nbgrader_config.py, on top of the one among the user's Jupyter settings."""
     root = Path(root).resolve()
-    config = Config({"CourseDirectory": {"root": str(root)}})
-    for folder in [*map(Path, reversed(jupyter_config_path())), root]:
-        if (folder / CONFIG_FILE).is_file():
-            try:
-                with contextlib.chdir(root):
-                    config.merge(PyFileConfigLoader(CONFIG_FILE, str(folder)).load_config())
-            except Exception as error:
-                raise CourseError(f"{folder / CONFIG_FILE} cannot be loaded: {error!r}") from error
+    loader = Application(config=Config({"CourseDirectory": {"root": str(root)}}), raise_config_file_errors=True)
     with contextlib.chdir(root):  # a relative root is relative to the course
-        return CourseDirectory(config=config)
+        try:
+            loader.load_config_file(CONFIG_FILE, [str(root), *(jupyter_config_path() if with_user_settings else [])])
+        except Exception as error:
+            raise CourseError(f"{root / CONFIG_FILE} cannot be loaded: {error!r}") from error
+        settings = loader.config.CourseDirectory
+        settings.root = str(Path(settings.root).resolve())
+        # nbgrader's default is a URL with the path pasted in, which breaks at ? and %.
+        default = URL.create("sqlite", database=str(Path(settings.root, "gradebook.db")))
+        settings.setdefault("db_url", default.render_as_string())
+        return CourseDirectory(config=loader.config)
 
 
 def open_gradebook(course: CourseDirectory) -> Gradebook:
-    return Gradebook(course.db_url, course.course_id or "default_course")
+    """Never a new one: an empty gradebook would pass for a class with no marks."""
+    url = make_url(course.db_url)
+    if url.get_backend_name() == "sqlite" and url.database:
+        path = Path(url.database)
+        if not path.is_file() or not path.stat().st_size:
+            raise CourseError(f"The gradebook {path} is missing or empty. Restore it from your backup.")
+    gradebook = Gradebook(course.db_url, course.course_id or "default_course")
+    if not gradebook.assignments:  # any nbgrader command makes such a one, where the real one is missing
+        gradebook.close()
+        raise CourseError(f"The gradebook {url.database} holds no assignment. Restore it from your backup.")
+    return gradebook
+
+
+def assignment_names(course: CourseDirectory, wanted: list[str]) -> list[str]:
+    """The full names of these assignments; by default, of all."""
+    with open_gradebook(course) as gradebook:
+        return choose_assignments((each.name for each in gradebook.assignments), wanted)
 
 
 def find_assignment(gradebook: Gradebook, name: str) -> Any:
-    """By its name, or by its number if no other has the same."""
     known = {each.name: each for each in gradebook.assignments}
-    fitting = [name] if name in known else [each for each in known if each.split("_")[0] == name]
-    if len(fitting) != 1:
-        raise CourseError(f"There is no assignment {name!r}. This course has: {', '.join(sorted(known))}.")
-    return known[fitting[0]]
+    return known[choose_assignments(known, [name])[0]]
+
+
+def time_zone(course: CourseDirectory) -> tzinfo:
+    """Formgrader's setting, or failing that the exchange's. Both are UTC unless set."""
+    name = course.config.NbGraderAPI.get("timezone") or course.config.Exchange.get("timezone") or "UTC"
+    if not (zone := gettz(name)):
+        raise CourseError(f"{CONFIG_FILE} names an unknown time zone, {name!r}. Write it like Europe/Berlin.")
+    return zone
 
 
 def points_of(notebook: Any) -> dict[str, float]:

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import sys
 from collections.abc import Generator, Iterator
 from pathlib import Path
 
@@ -11,7 +10,6 @@ from nbgrader.coursedir import CourseDirectory
 from sqlalchemy.exc import DatabaseError
 
 from attngrade.course.opening import folder, open_gradebook, students_who_submitted
-from attngrade.errors import CourseError
 from attngrade.grading import files
 from attngrade.grading.marks import MarkBook
 from attngrade.grading.pool import graded_in_parallel
@@ -111,27 +109,4 @@ def remove(path: Path) -> None:
 @contextlib.contextmanager
 def open_batch(course: CourseDirectory, assignment: str, force: bool) -> Iterator[Batch]:
     with open_gradebook(course) as gradebook:
-        book = MarkBook(gradebook, course, assignment)
-        with only_one_at_a_time(folder(course, "source", book.name)):
-            yield Batch(book, force)
-
-
-@contextlib.contextmanager
-def only_one_at_a_time(path: Path) -> Iterator[None]:
-    """The system drops this lock when its holder dies, so there is never a stale one to clear."""
-    if sys.platform == "win32" or not path.exists():
-        yield
-        return
-    import fcntl
-
-    handle = os.open(path, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise CourseError(f"Another `attngrade grade` is at work on {path.name}. Wait for it to end.") from None
-        except OSError:  # a network file system may have no locks
-            pass
-        yield
-    finally:
-        os.close(handle)
+        yield Batch(MarkBook(gradebook, course, assignment), force)

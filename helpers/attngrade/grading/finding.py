@@ -1,11 +1,9 @@
 """Pick the notebook to grade from a student's folder, whatever it is called."""
 
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 
-from nbgrader.utils import parse_utc
-
+from attngrade.course.lateness import read_timestamp
 from attngrade.grading import files
 from attngrade.grading.config import FILE_MB
 from attngrade.grading.python import Claim, cell_claim
@@ -94,15 +92,3 @@ def answers_given(submission: Submission, template: Template) -> int:
 
 def work_in(submission: Submission) -> list[str]:
     return [cell.source.strip() for cell in submission.cells if cell.source.strip()]
-
-
-def read_timestamp(folder: Path) -> datetime | None:
-    path = folder / "timestamp.txt"
-    if folder.is_symlink() or not files.is_plain_file(path):
-        return None
-    with path.open(encoding="utf-8-sig") as file:
-        text = file.read(200).strip()
-    try:
-        return parse_utc(text) if text else None
-    except OverflowError as error:
-        raise ValueError(text) from error

@@ -11,8 +11,8 @@ from typing import Any
 from nbformat import NotebookNode
 from nbgrader import api, utils
 from nbgrader.coursedir import CourseDirectory
-from nbgrader.preprocessors import AssignLatePenalties
 
+from attngrade.course.lateness import Lateness
 from attngrade.course.opening import find_assignment, folder
 
 
@@ -45,8 +45,7 @@ class MarkBook:
         self.notebooks = {notebook.name: notebook.id for notebook in found.notebooks}
         self.graded = {each.name: names_by_id(each.grade_cells + each.task_cells) for each in found.notebooks}
         self.commented = {each.name: names_by_id(each.solution_cells + each.task_cells) for each in found.notebooks}
-        self.lateness = AssignLatePenalties(config=course.config)
-        self.lateness.init_plugin()
+        self.lateness = Lateness(course, gradebook, self.name)
 
     def knows(self, student: str) -> bool:
         return self.db.get(api.Student, student) is not None
@@ -107,14 +106,13 @@ class MarkBook:
     def assign_penalties(self, student: str) -> None:
         if not (submission := self._submission(student)):
             return
-        late = submission.total_seconds_late
+        delay = self.lateness.delay(student)
         for name in self.notebooks:
             if notebook := self._notebook(submission, name):
                 penalty = None
-                if late > 0:
+                if delay.seconds:
                     score = sum(map(score_of, self._rows(api.Grade, notebook, self.graded[name]).values()))
-                    penalty = self.lateness.plugin_inst.late_submission_penalty(student, score, late)
-                    penalty = None if penalty is None else min(max(penalty, 0), score)
+                    penalty = self.lateness.penalty(student, score, delay)
                 notebook.late_submission_penalty = penalty
 
     def _submission(self, student: str) -> Any:

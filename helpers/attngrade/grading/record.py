@@ -5,10 +5,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from attngrade.errors import CourseError
+from attngrade.course.storage import FORMAT, require_format
 from attngrade.grading.reading import dig
-
-FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -38,8 +36,7 @@ def record_of(notebook: dict[str, Any]) -> Record | None:
     if not isinstance(stored, dict):
         return None
     fields = dict(stored)
-    if (version := fields.pop("format")) != FORMAT:
-        raise CourseError(f"This was graded by a newer Attention Lab (record format {version}). Upgrade to read it.")
+    require_format(fields.pop("format"), "An autograded notebook")
     exercises = {each["name"]: Outcome(each["status"], each["says"], each["named"]) for each in fields.pop("exercises")}
     return Record(**fields, exercises=exercises)
 

@@ -9,6 +9,7 @@ from typing import Any
 from nbgrader import api
 from nbgrader.coursedir import CourseDirectory
 
+from attngrade.course.lateness import Delay, Lateness, read_timestamp
 from attngrade.course.opening import (
     find_assignment,
     folder,
@@ -20,7 +21,7 @@ from attngrade.course.opening import (
 )
 from attngrade.grading import files
 from attngrade.grading.config import FILE_MB
-from attngrade.grading.finding import find_submission, read_timestamp
+from attngrade.grading.finding import find_submission
 from attngrade.grading.reading import NotGradable
 from attngrade.grading.record import Outcome, Record, read_record
 from attngrade.grading.template import TEST_PREFIX, load_template
@@ -39,6 +40,9 @@ class Result:
     repairs: list[str] = field(default_factory=list)
     exercises: dict[str, Outcome] = field(default_factory=dict)
     needs_manual: bool = False
+    delay: Delay = Delay()
+    penalty: float = 0.0  # for being late; already taken off the score
+    marks: dict[tuple[str, str], float] = field(default_factory=dict)  # what counts, by notebook and cell
 
 
 @dataclass
@@ -46,7 +50,6 @@ class Marks:
     """What the gradebook holds for one notebook of one student."""
 
     grades: dict[str, Any] = field(default_factory=dict)
-    penalty: float = 0.0
     timestamp: datetime | None = None
     flagged: bool = False
 
@@ -62,10 +65,11 @@ def class_results(course: Path, assignment: str | None = None) -> list[Result]:
         results = []
         for each in chosen:
             marks = {notebook: marks_by_student(gradebook, notebook) for notebook in each.notebooks}
+            lateness, max_score = Lateness(layout, gradebook, each.name), each.max_score
             for student in sorted(students):
-                result = Result(student, each.name, "missing", None, each.max_score)
+                result = Result(student, each.name, "missing", None, max_score, delay=lateness.delay(student))
                 if student in submitted[each.name]:
-                    fill_in(result, layout, {notebook: marks[notebook].get(student) for notebook in marks})
+                    fill_in(result, layout, {notebook: marks[notebook].get(student) for notebook in marks}, lateness)
                 else:
                     result.reasons.append("Nothing was submitted.")
                 results.append(result)
@@ -76,9 +80,7 @@ def marks_by_student(gradebook: api.Gradebook, notebook: Any) -> dict[str, Marks
     """One query for the class: nbgrader's own totals read the whole table of grades for each student."""
     grade, submitted, submission = api.Grade, api.SubmittedNotebook, api.SubmittedAssignment
     rows = (
-        gradebook.db.query(
-            submission.student_id, submission.timestamp, submitted.late_submission_penalty, submitted.flagged
-        )
+        gradebook.db.query(submission.student_id, submission.timestamp, submitted.flagged)
         .add_columns(api.BaseCell.name, grade.score.label("score"), grade.auto_score, grade.needs_manual_grade)
         .select_from(submitted)
         .join(submission, submission.id == submitted.assignment_id)
@@ -89,14 +91,14 @@ def marks_by_student(gradebook: api.Gradebook, notebook: Any) -> dict[str, Marks
     marks: dict[str, Marks] = defaultdict(Marks)
     for row in rows:
         student = marks[row.student_id]
-        student.penalty, student.timestamp = row.late_submission_penalty or 0.0, row.timestamp
+        student.timestamp = row.timestamp
         student.flagged = bool(row.flagged)
         if row.name:
             student.grades[row.name] = row
     return marks
 
 
-def fill_in(result: Result, course: CourseDirectory, notebooks: dict[Any, Marks | None]) -> None:
+def fill_in(result: Result, course: CourseDirectory, notebooks: dict[Any, Marks | None], lateness: Lateness) -> None:
     statuses = set()
     for notebook, marks in notebooks.items():
         try:
@@ -106,8 +108,12 @@ def fill_in(result: Result, course: CourseDirectory, notebooks: dict[Any, Marks 
             result.reasons.append(str(error))
             continue
         assert marks is not None
-        score = max(0.0, sum(grade.score for grade in marks.grades.values()) - marks.penalty)
-        result.score = (result.score or 0.0) + score
+        counted = {(notebook.name, cell): grade.score for cell, grade in marks.grades.items()}
+        score = max(0.0, sum(counted.values()))
+        penalty = lateness.penalty(result.student, score, result.delay) or 0.0
+        result.score = (result.score or 0.0) + score - penalty
+        result.penalty += penalty
+        result.marks |= counted
         result.needs_manual |= any(grade.needs_manual_grade for grade in marks.grades.values())
         result.reasons += record.review
         result.repairs += record.repairs

@@ -10,8 +10,8 @@ from nbgrader.coursedir import CourseDirectory
 from nbgrader.preprocessors import AssignLatePenalties, SaveAutoGrades
 from traitlets.utils.importstring import import_item
 
+from attngrade.course.lateness import read_timestamp
 from attngrade.errors import CourseError
-from attngrade.grading.finding import read_timestamp
 from attngrade.grading.marks import Scores, scores_of
 from attngrade.grading.preprocessors import Repair, Run
 from attngrade.grading.reading import NotGradable

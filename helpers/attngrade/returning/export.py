@@ -22,7 +22,7 @@ def marks_csv(standings: Standings) -> bytes:
                 mark(result.max_score),
                 result.status,
                 as_text(standings.roster[result.student].name),
-                "yes" if standings.is_late(result) else "no",
+                "yes" if result.delay.seconds else "no",
                 "yes" if result.needs_manual else "no",
                 as_text(" ".join(result.reasons + result.repairs)),
             ]

@@ -17,7 +17,7 @@ from attngrade.returning.standings import read_standings
 
 def feedback_zip(root: Path, assignment: str) -> tuple[bytes, list[str]]:
     """The zip, and what the instructor should know. Pages are written afresh, so they hold the latest marks."""
-    standings, course = read_standings(root, assignment), open_course(root)
+    standings, course = read_standings(root, [assignment]), open_course(root)
     marked = [result for result in standings.results if result.score is not None]
     if not marked:
         raise CourseError(f"Nobody has marks for {assignment}. Collect it, and run `attngrade grade {assignment}`.")

@@ -82,7 +82,7 @@ def _fill_column(
                 groups["Filled in, but needs_review (see `attngrade report`)"].append(who)
             if result.needs_manual:
                 groups["Filled in, with answers still to mark by hand, which count 0 until you do"].append(who)
-            if standings.is_late(result):
+            if result.delay.seconds:
                 groups["Late"].append(who)
     for result in by_student.values():
         if result.status != "missing":
