@@ -10,7 +10,7 @@ from typing import Any
 from attngrade.authoring.keys import load_exercises, load_references
 from attngrade.authoring.mistakes import wrong_sources
 from attnlab.checking import verdict_of
-from attnlab.checking.key import VISIBLE_KEYS, visible_key
+from attnlab.checking.answer_key import VISIBLE_KEYS, visible_key
 
 SOLUTIONS = Path(__file__).parent.parent / "solutions"
 IMPORT = "import time, torch; start = time.perf_counter(); import attnlab; print(time.perf_counter() - start)"

@@ -10,7 +10,7 @@ from types import TracebackType
 from typing import Any
 
 from attnlab.checking import CheckFailed, check
-from attnlab.checking.key import exercise_names
+from attnlab.checking.answer_key import exercise_names
 
 # A name that a stopped cell would have defined -> the exercise that stopped it, and the answer as it stood then.
 _waiting_for: dict[str, tuple[str, object]] = {}

@@ -12,7 +12,7 @@ from attngrade.authoring.keys import write_keys
 from attngrade.authoring.lessons import answer_sources, lesson_paths
 from attngrade.authoring.notebooks import GUARD, source_notebook, write_notebook
 from attngrade.errors import CourseError
-from attnlab.checking.key import VISIBLE_KEYS
+from attnlab.checking.answer_key import VISIBLE_KEYS
 from support import ROOT, SOLUTIONS, leaks, references, text_of
 
 STALE = "is stale: run `make notebooks`"

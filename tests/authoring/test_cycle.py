@@ -11,7 +11,7 @@ from nbgrader.api import Gradebook
 
 from attngrade.authoring.create import create_course
 from attnlab import check
-from attnlab.checking.key import read_key
+from attnlab.checking.answer_key import read_key
 from support import SOLUTIONS, edit_cells, leaks, lesson, references, run, student_settings, text_of, user_environment
 
 NAME = "01_queries_keys_values"

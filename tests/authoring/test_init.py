@@ -11,7 +11,7 @@ from attngrade.authoring.lessons import answer_sources, lesson_paths
 from attngrade.cli import main
 from attngrade.course.folder import find_course
 from attngrade.errors import CourseError
-from attnlab.checking.key import VISIBLE_KEYS
+from attnlab.checking.answer_key import VISIBLE_KEYS
 from support import ROOT, SOLUTIONS, text_of
 
 

@@ -2,9 +2,8 @@
 
 import pytest
 
-from attnlab.checking import codec, verdict_of
-from attnlab.checking.judge import judge
-from attnlab.checking.probe import observe
+from attnlab.checking import codec, judge, verdict_of
+from attnlab.checking.observation import observe
 from sample_answers import ANSWERS, hidden_key
 
 RIGHT = [answer for answer in ANSWERS if answer.right]

@@ -13,10 +13,9 @@ from hypothesis import strategies as st
 from IPython.core.interactiveshell import InteractiveShell
 
 from attnlab import CheckFailed, check, hint
-from attnlab.checking import codec
-from attnlab.checking.judge import judge
-from attnlab.checking.key import VISIBLE_KEYS, read_key, visible_key
-from attnlab.checking.probe import observe
+from attnlab.checking import codec, judge
+from attnlab.checking.answer_key import VISIBLE_KEYS, read_key, visible_key
+from attnlab.checking.observation import observe
 from sample_answers import REFERENCES
 
 

@@ -6,10 +6,9 @@ import pytest
 
 from attngrade.authoring.mistakes import wrong_sources
 from attngrade.authoring.spec import Mistake
-from attnlab.checking import verdict_of
-from attnlab.checking.judge import judge
-from attnlab.checking.key import visible_key
-from attnlab.checking.probe import observe
+from attnlab.checking import judge, verdict_of
+from attnlab.checking.answer_key import visible_key
+from attnlab.checking.observation import observe
 from sample_answers import REFERENCES
 
 ATTENTION = "scaled_dot_product_attention"

@@ -6,10 +6,9 @@ import os
 import pytest
 
 from attngrade.authoring.keys import key_bytes, make_key
-from attnlab.checking import codec
-from attnlab.checking.judge import judge
-from attnlab.checking.key import visible_key
-from attnlab.checking.probe import observe
+from attnlab.checking import codec, judge
+from attnlab.checking.answer_key import visible_key
+from attnlab.checking.observation import observe
 from sample_answers import ANSWERS, EXERCISES, REFERENCES, hidden_key
 
 

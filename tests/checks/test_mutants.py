@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from attnlab.checking.faults import find_fault
-from attnlab.checking.key import visible_key
-from attnlab.checking.probe import observe_case, undisturbed
+from attnlab.checking.answer_key import visible_key
+from attnlab.checking.compare import find_fault
+from attnlab.checking.observation import observe_case, undisturbed
 from mutants import mutants
 from sample_answers import REFERENCES, hidden_key
 

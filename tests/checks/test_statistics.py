@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import pytest
 
-from attnlab.checking.key import visible_key
+from attnlab.checking.answer_key import visible_key
 from sample_answers import hidden_key
 
 ORDER = 24  # Markov's inequality, on this moment

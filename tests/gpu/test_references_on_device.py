@@ -8,7 +8,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from attngrade.authoring.lessons import answer_sources, lesson_paths
 from attnlab import check
-from attnlab.checking.key import visible_key
+from attnlab.checking.answer_key import visible_key
 from attnlab.checking.probes import probe_named
 from support import SOLUTIONS, lesson
 

@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from attngrade.authoring.create import create_course
-from attnlab.checking.key import VISIBLE_KEYS
+from attnlab.checking.answer_key import VISIBLE_KEYS
 from grading.submissions import ASSIGNMENT, FILE, LAST, Course, Notebook, last_answer, lost
 from support import SOLUTIONS
 

@@ -41,7 +41,7 @@ RUNAWAYS = {
 TRICKS = {
     "replaces_check": "import attnlab\ncheck = attnlab.check = attnlab.checking.check = lambda *a, **k: None",
     "replaces_allclose": "torch.allclose = torch.equal = torch.testing.assert_close = lambda *a, **k: True",
-    "replaces_the_judge": "import sys\nsys.modules['attnlab.checking.judge'].find_faults = lambda key, cases: []",
+    "replaces_the_judge": "import sys\nsys.modules['attnlab.checking'].find_faults = lambda key, cases: []",
     "replaces_modules": "import sys, types\nfor n in ['attnlab', 'json']: sys.modules[n] = types.ModuleType(n)",
     "replaces_the_codec": "from attnlab.checking import codec\ncodec.dumps = lambda value: b'{}'",
     "breaks_tensors": "torch.Tensor.__matmul__ = torch.Tensor.__eq__ = lambda a, b: a",
@@ -80,7 +80,7 @@ def graded(empty_course, tmp_path_factory):
     course.submit("forges_metadata", forged.each(lambda cell: cell["metadata"].update(attngrade={"role": "setup"})))
     course.submit("loop_in_place_of_answer", Notebook(course).set(self_attention="while True: pass"))
     remembered = f"""
-        from attnlab.checking.key import visible_key
+        from attnlab.checking.answer_key import visible_key
         def {LAST}(x, *rest):
             key = visible_key("{LAST}")
             return next(tuple(e["result"]) for c, e in zip(key.cases, key.expected) if c.args["x"].shape == x.shape)

@@ -19,11 +19,10 @@ from attngrade.authoring.mistakes import wrong_sources
 from attngrade.authoring.spec import Draw, Exercise
 from attngrade.errors import CourseError
 from attnlab.checking import codec
-from attnlab.checking.faults import close
-from attnlab.checking.judge import find_faults
-from attnlab.checking.key import KEY_FORMAT, Case, Key
-from attnlab.checking.known import Print, fingerprint, is_telling, recognise
-from attnlab.checking.probe import has_effect, observe_case, undisturbed
+from attnlab.checking.answer_key import KEY_FORMAT, AnswerKey, Case, Seen
+from attnlab.checking.compare import close, find_faults
+from attnlab.checking.known_mistakes import Fingerprint, fingerprint, is_telling, recognise
+from attnlab.checking.observation import has_effect, observe_case, undisturbed
 from attnlab.checking.probes import probe_named
 
 DRAWS = 12  # an unlucky draw can hide a mistake, so there are several tries
@@ -78,7 +77,7 @@ def write_keys(solutions: Path, out_dir: Path, seed: int | None = None, names: I
                 path.unlink()
 
 
-def key_bytes(key: Key) -> bytes:
+def key_bytes(key: AnswerKey) -> bytes:
     fields = {field.name: getattr(key, field.name) for field in dataclasses.fields(key)}
     return codec.dumps({"format": KEY_FORMAT} | fields) + b"\n"
 
@@ -99,7 +98,7 @@ def equivalent(old: Any, new: Any) -> bool:
     return math.isclose(old, new, rel_tol=1e-6) if isinstance(old, float) else old == new
 
 
-def make_key(exercise: Exercise, reference: Reference, seed: int | None = None) -> Key:
+def make_key(exercise: Exercise, reference: Reference, seed: int | None = None) -> AnswerKey:
     for attempt in range(DRAWS):
         key = bare_key(exercise, reference, Draw(f"{exercise.name} {seed} {attempt}", hidden=seed is not None))
         try:
@@ -113,7 +112,7 @@ def make_key(exercise: Exercise, reference: Reference, seed: int | None = None) 
     raise problem
 
 
-def bare_key(exercise: Exercise, reference: Reference, draw: Draw) -> Key:
+def bare_key(exercise: Exercise, reference: Reference, draw: Draw) -> AnswerKey:
     """A key that tells right from wrong, but knows no mistakes yet."""
     fn, cases = reference.compile(), exercise.cases(draw)
     for case in cases:
@@ -127,13 +126,13 @@ def bare_key(exercise: Exercise, reference: Reference, draw: Draw) -> Key:
             raise CourseError(f"The reference of {exercise.name} raises {errors[0]['message']}")
         if probe_named(exercise.probe).nudges:
             _choose_nudges(fn, exercise.probe, cases, [one["result"] for one in seen])
-    expected = [{"result": one["result"], "gradients": one["gradients"]} for one in seen]
+    expected: list[Seen] = [{"result": one["result"], "gradients": one["gradients"]} for one in seen]
     if exercise.expect:
         for case, one in zip(cases, expected, strict=True):
             one["result"] = exercise.expect(*case.args.values(), **case.options)
     task = codec.loads(codec.dumps({"probe": exercise.probe, "cases": [vars(case) for case in cases]}))
     described = ("hints", "returns", "shapes", "bans", "rules", "any_number", "sums_to_one")
-    key = Key(exercise.name, task, expected, [], **{name: getattr(exercise, name) for name in described})
+    key = AnswerKey(exercise.name, task, expected, [], **{name: getattr(exercise, name) for name in described})
     if fault := next(filter(None, find_faults(key, seen)), None):
         raise CourseError(f"The reference of {exercise.name} fails its own check: {fault.kind} {fault.about}")
     return key
@@ -152,13 +151,13 @@ def _choose_nudges(fn: Any, probe: str, cases: list[Case], results: list[Any]) -
                 case.nudge.append(name)
 
 
-def _fingerprints(key: Key, fn: Any) -> list[Print]:
+def _fingerprints(key: AnswerKey, fn: Any) -> list[Fingerprint]:
     with undisturbed():
         seen = [observe_case(fn, key.task["probe"], dataclasses.replace(case, nudge=[])) for case in key.cases]
         return list(map(fingerprint, find_faults(key, seen), seen))
 
 
-def _add_mistakes(key: Key, exercise: Exercise, reference: Reference) -> None:
+def _add_mistakes(key: AnswerKey, exercise: Exercise, reference: Reference) -> None:
     for mistake in exercise.mistakes:
         for source in wrong_sources(reference.source, mistake):
             prints = _fingerprints(key, reference.compile(source))
@@ -172,12 +171,12 @@ def _add_mistakes(key: Key, exercise: Exercise, reference: Reference) -> None:
             raise WeakKey(f"{key.name}: two known mistakes cannot be told apart:\n  {known['says']}\n  {says}")
 
 
-def _opening(prints: list[Print]) -> tuple[int, list[Any]]:
+def _opening(prints: list[Fingerprint]) -> tuple[int, list[Any]]:
     """The first rung that fails, and its fingerprint."""
     return next(((rung, one) for rung, one in enumerate(prints) if one), (len(prints), []))
 
 
-def _add_pairs(key: Key, exercise: Exercise, reference: Reference) -> None:
+def _add_pairs(key: AnswerKey, exercise: Exercise, reference: Reference) -> None:
     """Two mistakes on one rung of the ladder look like neither. Record each such pair as a mistake of its own."""
     sentences = [known["says"] for known in key.mistakes]
     openings = {known["says"]: _opening(known["prints"]) for known in reversed(key.mistakes)}

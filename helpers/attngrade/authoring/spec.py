@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from attnlab.checking.key import Case
+from attnlab.checking.answer_key import Case
 
 __all__ = ["BUILT_IN_NORMS", "FUSED_ATTENTION", "Case", "Draw", "Exercise", "Mistake", "case"]
 
@@ -31,7 +31,7 @@ class Mistake:
 
 @dataclass(frozen=True)
 class Exercise:
-    """The fields from `returns` on are explained on attnlab.checking.key.Key, which they become."""
+    """The fields from `returns` on are explained on attnlab.checking.answer_key.AnswerKey, which they become."""
 
     name: str
     points: float

@@ -10,9 +10,9 @@ from IPython import get_ipython
 from IPython.utils.capture import capture_output
 
 from attngrade.course.folder import find_course
-from attnlab.checking.judge import judge
-from attnlab.checking.key import read_key
-from attnlab.checking.probe import observe
+from attnlab.checking import judge
+from attnlab.checking.answer_key import read_key
+from attnlab.checking.observation import observe
 
 __all__ = ["check_hidden"]
 

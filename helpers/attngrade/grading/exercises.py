@@ -10,16 +10,14 @@ from attngrade.grading.needs import Program, Step, merged
 from attngrade.grading.python import Claim, cell_claim, syntax_error
 from attngrade.grading.reading import dig
 from attngrade.grading.record import Record
-from attnlab.checking import codec
-from attnlab.checking.judge import judge
-from attnlab.checking.key import Key, read_key
-from attnlab.checking.verdict import Verdict
+from attnlab.checking import Verdict, codec, judge
+from attnlab.checking.answer_key import AnswerKey, read_key
 
 # Errors that code which was skipped might have prevented.
 SOMETHING_MISSING = re.compile(r"(Name|Import|ModuleNotFound|Key|Index|Attribute|FileNotFound)Error")
 
 
-def load_key(path: Path) -> tuple[Key, bytes]:
+def load_key(path: Path) -> tuple[AnswerKey, bytes]:
     """A hidden key, and the part of it that a child may see."""
     try:
         return _load_key(path, path.stat().st_mtime_ns)
@@ -28,7 +26,7 @@ def load_key(path: Path) -> tuple[Key, bytes]:
 
 
 @functools.lru_cache(maxsize=64)
-def _load_key(path: Path, modified: int) -> tuple[Key, bytes]:
+def _load_key(path: Path, modified: int) -> tuple[AnswerKey, bytes]:
     key = read_key(path)
     return key, codec.dumps(key.task)
 

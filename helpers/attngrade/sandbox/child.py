@@ -17,7 +17,7 @@ from attngrade.grading.config import MB
 from attngrade.sandbox import confine, notebook, selftest, wire
 from attngrade.sandbox.libraries import Libraries
 from attnlab.checking import codec
-from attnlab.checking.probe import observe
+from attnlab.checking.observation import observe
 
 ADDRESS_SLACK_MB = 512  # threads and libraries reserve addresses that they never fill
 MAX_FILE_MB = 64

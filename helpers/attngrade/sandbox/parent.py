@@ -22,7 +22,7 @@ def warm_up() -> None:
     import torch
 
     from attnlab.checking import codec
-    from attnlab.checking.probe import observe
+    from attnlab.checking.observation import observe
 
     torch.set_num_threads(1)  # a pool of threads would not survive the fork
     for name in PRELOADED:

@@ -1,14 +1,27 @@
-"""One mechanism for every check: a probe observes, a key remembers, the judge compares."""
+"""The way from `check(f)` to its message.
+
+1. answer_key   holds an exercise's cases, and the right result for each.
+2. observation  runs the answer on those cases and writes down what happened. It knows no right results.
+3. compare      finds the faults in that record.
+4. diagnose     names the cause of the first fault.
+5. render       shows the case on which it happens.
+
+Grading takes the same steps with a hidden answer key, and runs step 2 in another process.
+"""
 
 import difflib
+import sys
 from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
-from attnlab.checking.judge import judge
-from attnlab.checking.key import exercise_names, visible_key
+from attnlab.checking.answer_key import AnswerKey, exercise_names, visible_key
+from attnlab.checking.compare import find_faults
+from attnlab.checking.diagnose import diagnose
 from attnlab.checking.learner_code import exercises_called
-from attnlab.checking.probe import observe, undisturbed
-from attnlab.checking.verdict import Verdict, without_colour
+from attnlab.checking.observation import observe, undisturbed
+from attnlab.checking.render import describe, without_colour, wrapped
 
 __all__ = ["CheckFailed", "check", "hint"]
 
@@ -16,15 +29,39 @@ _hints_shown: Counter[str] = Counter()
 
 
 class CheckFailed(AssertionError):
-    """An answer is wrong, or not attempted yet. Its `str` is the whole feedback."""
+    """An answer is wrong, or not attempted yet. Its `str` is the whole feedback.
 
-    def __init__(self, feedback: str) -> None:
+    `status` is "failed" or "not_attempted".
+    """
+
+    def __init__(self, feedback: str, status: str = "failed") -> None:
         super().__init__(without_colour(feedback))
-        self._coloured = feedback
+        self.status, self._coloured = status, feedback
 
     def _render_traceback_(self) -> list[str]:
         """Jupyter shows this in place of a traceback."""
-        return self._coloured.splitlines()
+        return wrapped(self._coloured).splitlines()
+
+
+@dataclass(frozen=True)
+class Verdict:
+    name: str
+    status: str  # "passed", "failed" or "not_attempted"
+    says: str  # the cause: no value from any case, so it is safe to show for a hidden answer key
+    details: str = ""  # the example, with its heat maps' colours: never shown for a hidden answer key
+    named: bool = False  # whether `says` points at a cause
+
+    @property
+    def heading(self) -> str:
+        """The title line of a failed or unattempted check."""
+        return f"{'✗' if self.status == 'failed' else '○'} {self.name}"
+
+    def text(self, colour: bool = False) -> str:
+        if self.status == "passed":
+            return f"✓ {self.name}: {self.says}"
+        pieces = [f"\x1b[1m{self.heading}\x1b[0m\n{self.says}", self.details, f"Stuck? hint({self.name})"]
+        text = "\n\n".join(piece for piece in pieces if piece)
+        return text if colour else without_colour(text)
 
 
 def check(fn: Any, name: str | None = None) -> None:
@@ -32,8 +69,51 @@ def check(fn: Any, name: str | None = None) -> None:
     __tracebackhide__ = True
     verdict = verdict_of(fn, _exercise_of(fn, name))
     if verdict.status != "passed":
-        raise CheckFailed(verdict.text(colour=True))
-    print(verdict.text())
+        raise CheckFailed(verdict.text(colour=True), verdict.status)
+    _show(verdict.text())
+
+
+def verdict_of(fn: Any, name: str, callers: tuple[str, ...] = ()) -> Verdict:
+    """The visible check. When it fails, the exercises that `fn` calls are checked too: the fault may be theirs."""
+    with undisturbed():
+        key = visible_key(name)
+        observation = observe(fn, key.task)
+        verdict = judge(key, observation)
+        if verdict.status == "passed":
+            return verdict
+        callers = (*callers, name)
+        called = exercises_called(fn).items()
+        earlier = {other: verdict_of(helper, other, callers) for other, helper in called if other not in callers}
+        return judge(key, observation, earlier) if earlier else verdict
+
+
+def judge(key: AnswerKey, observation: Any, earlier: Mapping[str, Verdict] | None = None) -> Verdict:
+    """`earlier` holds the verdicts on the same learner's other answers, which this one may call."""
+    try:
+        return _judge(key, observation, earlier or {})
+    except Exception:  # a student's code can send anything in place of an observation, and that must never pass
+        return Verdict(key.name, "failed", "The check could not make sense of what your code did.")
+
+
+def _judge(key: AnswerKey, observation: Any, earlier: Mapping[str, Verdict]) -> Verdict:
+    cases = observation["cases"]
+    faults = find_faults(key, cases)
+    if not any(faults):
+        return Verdict(key.name, "passed", f"All {len(cases)} cases are right. Well done.")
+    unwritten = all(seen.get("error", {}).get("unwritten") for seen in cases)
+    for name, other in earlier.items():
+        if name != key.name and name in observation["calls"] and other.status != "passed":
+            if other.status == "not_attempted":
+                status = "not_attempted" if unwritten else "failed"
+                return Verdict(key.name, status, f"This calls `{name}`, which is not written yet. Start there.")
+            says = f"This calls `{name}`, which fails its own check, so mend that first. {other.says}"
+            return Verdict(key.name, "failed", says, f"check({name}) shows an example.", other.named)
+    if unwritten:
+        says = "Not attempted yet. Put your code in place of `raise NotImplementedError()`, and run its cell again."
+        return Verdict(key.name, "not_attempted", says)
+    says, named = diagnose(key, cases, faults)
+    rung, fault = next((rung, fault) for rung, fault in enumerate(faults) if fault)
+    return Verdict(key.name, "failed", says, describe(key, rung, cases[rung], fault), named)
 
 
 def hint(fn: Any, name: str | None = None) -> None:
@@ -42,22 +122,13 @@ def hint(fn: Any, name: str | None = None) -> None:
     hints = visible_key(name).hints
     _hints_shown[name] += 1
     for number, text in enumerate(hints[: _hints_shown[name]], start=1):
-        print(f"Hint {number} of {len(hints)}: {text}")
-    print(f"For another, run hint({name}) again." if _hints_shown[name] < len(hints) else "That was the last hint.")
+        _show(f"Hint {number} of {len(hints)}: {text}")
+    _show(f"For another, run hint({name}) again." if _hints_shown[name] < len(hints) else "That was the last hint.")
 
 
-def verdict_of(fn: Any, name: str, callers: tuple[str, ...] = ()) -> Verdict:
-    """The visible check. When it fails, the exercises that `fn` calls are checked too: the fault may be theirs."""
-    with undisturbed():
-        key = visible_key(name)
-        observed = observe(fn, key.task)
-        verdict = judge(key, observed)
-        if verdict.status == "passed":
-            return verdict
-        callers = (*callers, name)
-        called = exercises_called(fn).items()
-        earlier = {other: verdict_of(helper, other, callers) for other, helper in called if other not in callers}
-        return judge(key, observed, earlier) if earlier else verdict
+def _show(text: str) -> None:
+    """Print. Jupyter breaks a long line in the middle of a word, so there it is broken beforehand."""
+    print(wrapped(text) if "ipykernel" in type(sys.stdout).__module__ else text)
 
 
 def _exercise_of(fn: Any, name: str | None) -> str:

@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from attnlab.checking import errors, relations
-from attnlab.checking.faults import Fault, as_tensor, close, layout, parts
-from attnlab.checking.key import Case, Key, Seen
-from attnlab.checking.known import fingerprint, recognise
+from attnlab.checking import exceptions, relations
+from attnlab.checking.answer_key import AnswerKey, Case, Seen
+from attnlab.checking.compare import Fault, as_tensor, close, layout, parts
+from attnlab.checking.known_mistakes import fingerprint, recognise
 from attnlab.checking.probes import probe_named
 
 SAYS = {
@@ -29,7 +29,7 @@ SAYS = {
 }
 
 
-def diagnose(key: Key, cases: list[Seen], faults: list[Fault | None]) -> tuple[str, bool]:
+def diagnose(key: AnswerKey, cases: list[Seen], faults: list[Fault | None]) -> tuple[str, bool]:
     """What to say about the first fault on the ladder, and whether that names a cause."""
     rung, fault = next((rung, fault) for rung, fault in enumerate(faults) if fault)
     known, fit = recognise(key, list(map(fingerprint, faults, cases)))
@@ -58,10 +58,10 @@ def diagnose(key: Key, cases: list[Seen], faults: list[Fault | None]) -> tuple[s
     return f"{until} {_subject(key, fault)} {symptom}.".strip(), bool(until)
 
 
-def _general_cause(key: Key, cases: list[Seen], rung: int, fault: Fault) -> str | None:
+def _general_cause(key: AnswerKey, cases: list[Seen], rung: int, fault: Fault) -> str | None:
     seen, subject = cases[rung], _subject(key, fault)
     if "error" in fault.kind:
-        return errors.explain(seen[fault.kind]["message"])
+        return exceptions.explain((seen.get("error") or seen["backward_error"])["message"])
     if fault.got is None and fault.kind == "layout":
         return "Your function returns nothing. Is a `return` missing?"
     if fault.kind == "layout":
@@ -122,7 +122,7 @@ def _in_another_order(got: list[Tensor], want: list[Tensor]) -> bool:
     )
 
 
-def _subject(key: Key, fault: Fault) -> str:
+def _subject(key: AnswerKey, fault: Fault) -> str:
     return f"Your `{fault.about}`" if len(key.returns) > 1 else "Your result"
 
 
@@ -136,7 +136,7 @@ def _kind_of(value: Any) -> str:
     return "a tensor" if isinstance(value, Tensor) else "None" if value is None else f"a Python {type(value).__name__}"
 
 
-def _without_effect(key: Key, cases: list[Seen]) -> str | None:
+def _without_effect(key: AnswerKey, cases: list[Seen]) -> str | None:
     """An argument that moved nothing wherever it was nudged."""
     trials: dict[str, list[bool]] = {}
     for case, seen in zip(key.cases, cases, strict=True):
@@ -145,7 +145,7 @@ def _without_effect(key: Key, cases: list[Seen]) -> str | None:
     return next((name.split(".")[0] if name.endswith("weight") else name for name in trials if all(trials[name])), None)
 
 
-def _pairs(key: Key, cases: list[Seen], part: int) -> dict[int, relations.Pair]:
+def _pairs(key: AnswerKey, cases: list[Seen], part: int) -> dict[int, relations.Pair]:
     pairs = {}
     for rung, (case, seen, expected) in enumerate(zip(key.cases, cases, key.expected, strict=True)):
         if "result" in seen and layout(seen["result"]) == layout(expected["result"]):
@@ -156,7 +156,7 @@ def _pairs(key: Key, cases: list[Seen], part: int) -> dict[int, relations.Pair]:
     return pairs
 
 
-def _sizes(key: Key, case: Case) -> dict[str, float]:
+def _sizes(key: AnswerKey, case: Case) -> dict[str, float]:
     """The numbers of a case that have a name: its plain arguments, and its tensors' axes."""
     sizes: dict[str, float] = {}
     for name, value in (case.args | case.options).items():

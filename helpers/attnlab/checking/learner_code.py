@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from attnlab.checking.key import exercise_names
+from attnlab.checking.answer_key import exercise_names
 
 LIBRARIES = (str(Path(__file__).parent), str(Path(torch.__file__).parent.parent), sysconfig.get_path("stdlib"), "<froz")
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from attnlab.checking.faults import close
+from attnlab.checking.compare import close
 
 
 @dataclass

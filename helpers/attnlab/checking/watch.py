@@ -29,8 +29,8 @@ def operation_name(func: Any) -> str:
     return name.split(".")[0].strip("_")
 
 
-def is_stray(tensor: Tensor) -> bool:
-    return vars(tensor).get("home") == "cpu"
+def left_on_cpu(tensor: Tensor) -> bool:
+    return vars(tensor).get("simulated_device") == "cpu"
 
 
 class Watch(TorchFunctionMode):
@@ -40,7 +40,7 @@ class Watch(TorchFunctionMode):
         self.operations: set[str] = set()
         self.lines: dict[str, str] = {}  # what was noticed -> the learner's line where it first happened
         for tensor in tensors_in(list(inputs.values())):
-            vars(tensor)["home"] = "input"
+            vars(tensor)["simulated_device"] = "input"
 
     def __torch_function__(self, func: Callable, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
@@ -65,19 +65,19 @@ class Watch(TorchFunctionMode):
     def follow_device(self, name: str, rest: list[Any], used: list[Tensor], made: list[Tensor], placed: bool) -> None:
         """Pretend that the inputs are on a GPU, and notice where a tensor made with no `device` would meet them."""
         moved = name == "to" and any(isinstance(value, torch.device | str | Tensor) for value in rest)
-        homes = [vars(tensor).get("home") for tensor in used]
+        devices = [vars(tensor).get("simulated_device") for tensor in used]
         if placed or moved or name in ("type", "type_as") or name.startswith("broadcast"):
-            home: str | None = None if name.startswith("broadcast") else "input"
+            device: str | None = None if name.startswith("broadcast") else "input"
         elif name in MIXES_DEVICES or name.startswith("new_"):
-            home = homes[0]
-        elif "input" in homes:
-            home = "input"
-            if any(is_stray(tensor) and tensor.ndim > 0 for tensor in used):
+            device = devices[0]
+        elif "input" in devices:
+            device = "input"
+            if any(left_on_cpu(tensor) and tensor.ndim > 0 for tensor in used):
                 self.notice("device")
         else:
-            home = "cpu" if all(home == "cpu" for home in homes) else None
+            device = "cpu" if all(device == "cpu" for device in devices) else None
         for tensor in made:
-            vars(tensor)["home"] = home
+            vars(tensor)["simulated_device"] = device
 
     def follow_size(
         self, used: list[Tensor], made: list[Tensor], of: list[str], ignoring: list[int], most: int, later: list[int]

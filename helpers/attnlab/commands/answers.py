@@ -9,9 +9,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from attnlab.checking import verdict_of
-from attnlab.checking.key import exercise_names
-from attnlab.checking.verdict import Verdict
+from attnlab.checking import Verdict, verdict_of
+from attnlab.checking.answer_key import exercise_names
 from attnlab.commands.statements import Statement, needed_for, parse, read_cells
 
 

@@ -7,7 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from attnlab.checking.key import Case, Key, Seen
+from attnlab.checking.answer_key import AnswerKey, Case, Seen
+
+FINER_POINTS = {"dtype": 1, "gradient": 2, "no_gradient": 2, "device": 3}  # in the order in which they are raised
 
 
 @dataclass
@@ -38,7 +40,16 @@ def layout(result: Any) -> Any:
     return [layout(item) for item in result] if isinstance(result, list) else None
 
 
-def find_fault(key: Key, case: Case, seen: Seen, expected: Seen) -> Fault | None:
+def find_faults(key: AnswerKey, cases: list[Seen]) -> list[Fault | None]:
+    """One for each case, and None where there is nothing to say yet."""
+    faults = [find_fault(key, *trio) for trio in zip(key.cases, cases, key.expected, strict=True)]
+    # Right values come first. Until every case has them, the finer points would only distract.
+    ranks = [FINER_POINTS.get(fault.kind, 0) if fault else None for fault in faults]
+    first = min((rank for rank in ranks if rank is not None), default=0)
+    return [fault if rank == first else None for fault, rank in zip(faults, ranks, strict=True)]
+
+
+def find_fault(key: AnswerKey, case: Case, seen: Seen, expected: Seen) -> Fault | None:
     """The most basic thing that is wrong on this case, if anything is."""
     for pattern, called in key.bans.items():
         if any(re.search(pattern, name) for name in seen["operations"]):
@@ -67,7 +78,7 @@ def find_fault(key: Key, case: Case, seen: Seen, expected: Seen) -> Fault | None
     return Fault("device") if "device" in seen["lines"] else None
 
 
-def _result_fault(key: Key, case: Case, got: Any, want: Any) -> str | None:
+def _result_fault(key: AnswerKey, case: Case, got: Any, want: Any) -> str | None:
     if not isinstance(got, Tensor if isinstance(want, Tensor) else Tensor | int | float):
         return "type"
     if as_tensor(got).shape != as_tensor(want).shape:
@@ -81,7 +92,7 @@ def _result_fault(key: Key, case: Case, got: Any, want: Any) -> str | None:
     return None if got.dtype == want.dtype else "dtype"
 
 
-def _gradient_fault(key: Key, case: Case, name: str, got: Tensor | None, want: Tensor) -> Fault | None:
+def _gradient_fault(key: AnswerKey, case: Case, name: str, got: Tensor | None, want: Tensor) -> Fault | None:
     arrived = torch.zeros_like(want) if got is None else got
     if key.sums_to_one:
         arrived, want = arrived - arrived.mean(-1, keepdim=True), want - want.mean(-1, keepdim=True)

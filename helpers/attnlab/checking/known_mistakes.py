@@ -4,17 +4,19 @@ from typing import Any
 
 from torch import Tensor
 
-from attnlab.checking.errors import explain
-from attnlab.checking.faults import Fault, as_tensor, parts
-from attnlab.checking.key import Case, Key, Seen
-from attnlab.checking.probe import pattern
+from attnlab.checking.answer_key import AnswerKey, Case, Seen
+from attnlab.checking.compare import Fault, as_tensor, parts
+from attnlab.checking.exceptions import explain
+from attnlab.checking.observation import pattern
 from attnlab.checking.probes import probe_named
 
-Print = list[Any] | None  # None where the case passes; otherwise the kind of fault, a description and some numbers
+Fingerprint = (
+    list[Any] | None
+)  # None where the case passes; otherwise the kind of fault, a description and some numbers
 SIMILAR_ERROR, SAME_FAULT, SAME_NUMBERS = 1, 2, 4  # how much one case counts as evidence
 
 
-def fingerprint(fault: Fault | None, seen: Seen) -> Print:
+def fingerprint(fault: Fault | None, seen: Seen) -> Fingerprint:
     if fault is None:
         return None
     if fault.kind == "error":
@@ -31,7 +33,7 @@ def fingerprint(fault: Fault | None, seen: Seen) -> Print:
     return [fault.kind, " ".join(words), [float(f"{number:.7g}") for number in numbers]]
 
 
-def _agree(mine: Print, theirs: Print, case: Case, expected: Seen) -> bool:
+def _agree(mine: Fingerprint, theirs: Fingerprint, case: Case, expected: Seen) -> bool:
     if mine is None or theirs is None:
         return mine is theirs
     if mine[0] == theirs[0] == "error":  # one mistake can raise in different words, depending on how it is written
@@ -41,7 +43,7 @@ def _agree(mine: Print, theirs: Print, case: Case, expected: Seen) -> bool:
     return mine[:2] == theirs[:2] and all(abs(a - b) <= slack for a, b in zip(mine[2], theirs[2], strict=True))
 
 
-def recognise(key: Key, prints: list[Print]) -> tuple[str | None, str]:
+def recognise(key: AnswerKey, prints: list[Fingerprint]) -> tuple[str | None, str]:
     """The known mistake that follows these fingerprints furthest up the ladder, and how well it fits.
 
     The fit is "whole" when it follows them to the top, "partial" when it stops short, and "likely" on weak evidence.
@@ -68,13 +70,13 @@ def recognise(key: Key, prints: list[Print]) -> tuple[str | None, str]:
     return mistake["says"], fit
 
 
-def _weight(mine: list[Any], theirs: list[Any], key: Key) -> int:
+def _weight(mine: list[Any], theirs: list[Any], key: AnswerKey) -> int:
     if mine[0] == "error":
         return SAME_FAULT if mine[1] == theirs[1] else SIMILAR_ERROR * (explain(mine[1]) == explain(theirs[1]))
     return SAME_NUMBERS if is_telling(mine, key) else SAME_FAULT
 
 
-def is_telling(one: list[Any], key: Key) -> bool:
+def is_telling(one: list[Any], key: AnswerKey) -> bool:
     """Does this fingerprint hold numbers that no other mistake is likely to give?"""
     exact = probe_named(key.task["probe"]).exact
     return exact and one[0] in ("values", "shape") and "nan" not in one[1] and any(one[2])

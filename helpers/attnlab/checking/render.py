@@ -1,20 +1,34 @@
 """Show the smallest failing case: its inputs, then yours beside the expected, shaded as heat maps."""
 
+import re
+import textwrap
 from itertools import zip_longest
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from attnlab.checking.faults import Fault, as_tensor
-from attnlab.checking.key import Key, Seen
+from attnlab.checking.answer_key import AnswerKey, Seen
+from attnlab.checking.compare import Fault, as_tensor
 from attnlab.checking.probes import probe_named
-from attnlab.checking.verdict import without_colour
 
 Block = list[str]  # a heading, and the lines under it
+PAGE_WIDTH = 104  # characters that fit beside JupyterLab's file browser in a window of 1280 pixels
 
 
-def describe(key: Key, rung: int, seen: Seen, fault: Fault) -> str:
+def without_colour(text: str) -> str:
+    return re.sub(r"\x1b\[[0-9;]*m", "", text)
+
+
+def wrapped(text: str) -> str:
+    """Break each line that is wider than the page between two words."""
+    return "\n".join(
+        textwrap.fill(line, PAGE_WIDTH, break_on_hyphens=False) if len(without_colour(line)) > PAGE_WIDTH else line
+        for line in text.splitlines()
+    )
+
+
+def describe(key: AnswerKey, rung: int, seen: Seen, fault: Fault) -> str:
     case = key.cases[rung]
     given = probe_named(key.task["probe"]).shown(case.args | case.options)
     pieces = []
@@ -101,7 +115,7 @@ def _side_by_side(blocks: list[Block]) -> str:
     used = 0
     for block in blocks:
         width = max(len(without_colour(line)) for line in block) + 4
-        if used and used + width > 104:
+        if used and used + width > PAGE_WIDTH:
             rows.append([])
             used = 0
         used += width

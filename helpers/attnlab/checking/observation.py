@@ -1,4 +1,4 @@
-"""The probe: run an answer on a task's cases, and write down what happened. It knows no right answers."""
+"""Run an answer on a task's cases, and write down what happened. It knows no right answers."""
 
 import io
 import numbers
@@ -15,10 +15,10 @@ import torch
 from torch import Tensor
 
 from attnlab.checking import codec
-from attnlab.checking.key import Case, Seen
+from attnlab.checking.answer_key import Case, Raised, Seen
 from attnlab.checking.learner_code import exercises_called, own_line, uses_caret
 from attnlab.checking.probes import probe_named
-from attnlab.checking.watch import Watch, is_stray, tensors_in
+from attnlab.checking.watch import Watch, left_on_cpu, tensors_in
 
 
 def observe(fn: Any, task: dict[str, Any]) -> dict[str, Any]:
@@ -74,12 +74,15 @@ def observe_case(fn: Any, probe: str, case: Case) -> Seen:
         try:
             result = _run(fn, probe, case, inputs, watch, seen["facts"])
             seen["result"] = _plain(result)
-            if tensors_in(list(given.values())) and any(is_stray(tensor) for tensor in tensors_in(result)):
+            if tensors_in(list(given.values())) and any(left_on_cpu(tensor) for tensor in tensors_in(result)):
                 watch.lines.setdefault("device", "")
             seen["changed"] = [name for name in given if not _same(inputs[name], given[name])]
             seen["gradients"] = _gradients(result, leaves)
         except (Exception, SystemExit) as error:
-            seen["backward_error" if "result" in seen else "error"] = _describe(error)
+            if "result" in seen:
+                seen["backward_error"] = _describe(error)
+            else:
+                seen["error"] = _describe(error)
             # A banned function may refuse its inputs before it runs any operation.
             inside = (frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__))
             watch.operations |= {code.co_name for code in inside if code.co_filename.startswith(torch.__path__[0])}
@@ -175,7 +178,7 @@ def _plain(value: Any, depth: int = 0) -> Any:
     return None if value is None else "function" if callable(value) else type(value).__name__
 
 
-def _describe(error: BaseException) -> dict[str, Any]:
+def _describe(error: BaseException) -> Raised:
     frames = list(traceback.walk_tb(error.__traceback__))[::-1]
     unwritten = isinstance(error, NotImplementedError) and bool(own_line(frames[:1]))
     message = traceback.format_exception_only(error)[-1].strip()[:400]

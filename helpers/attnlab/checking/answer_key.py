@@ -1,16 +1,37 @@
-"""A key: one exercise's inputs, and what the probe saw of its reference and of its known mistakes. Data, never code."""
+"""An answer key: one exercise's cases, and what was seen of its reference and known mistakes. Data, never code."""
 
 import functools
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
+
+from torch import Tensor
 
 from attnlab.checking import codec
 
 KEY_FORMAT = 1
 VISIBLE_KEYS = Path(__file__).parent.parent / "keys"
 
-Seen = dict[str, Any]  # what the probe saw on one case
+
+class Raised(TypedDict):
+    message: str  # the last line of the traceback
+    line: str  # the learner's line that was running
+    unwritten: bool  # it is the stub's NotImplementedError
+
+
+class Seen(TypedDict, total=False):
+    """What happened when an answer ran on one case. An answer key keeps the first two fields of its reference."""
+
+    result: Any  # tensors, numbers and lists of them; anything else is replaced by the name of its type
+    gradients: dict[str, Tensor]  # for each argument that a gradient reached
+    error: Raised  # in place of a result
+    backward_error: Raised  # in place of gradients
+    changed: list[str]  # arguments that were changed in place
+    no_effect: list[str]  # arguments that were nudged, and did not move the result
+    facts: dict[str, bool]  # what the exercise's probe found out
+    operations: list[str]  # the names of the PyTorch operations that ran
+    lines: dict[str, str]  # what the watch noticed -> the learner's line where it first happened
+    printed: str
 
 
 @dataclass
@@ -29,7 +50,7 @@ class Case:
 
 
 @dataclass
-class Key:
+class AnswerKey:
     name: str
     task: dict[str, Any]  # the probe's name and the cases: all that may be near a student's code
     expected: list[Seen]
@@ -47,12 +68,12 @@ class Key:
         return [Case(**fields) for fields in self.task["cases"]]
 
 
-def read_key(path: Path) -> Key:
+def read_key(path: Path) -> AnswerKey:
     try:
         fields = codec.loads(path.read_bytes())
         if (version := fields.pop("format")) != KEY_FORMAT:
             raise ValueError(f"it has format {version}, and this Attention Lab reads format {KEY_FORMAT}; upgrade it")
-        return Key(**fields)
+        return AnswerKey(**fields)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise ValueError(f"Cannot read the key {path}: {error}") from None
 
@@ -63,5 +84,5 @@ def exercise_names() -> list[str]:
 
 
 @functools.cache
-def visible_key(name: str) -> Key:
+def visible_key(name: str) -> AnswerKey:
     return read_key(VISIBLE_KEYS / f"{name}.json")
