@@ -8,6 +8,8 @@ import charset_normalizer
 import torch
 from torch import Tensor
 
+from attnlab.errors import PlainError
+
 __all__ = ["Vocabulary", "default_text", "random_windows", "read_text", "split_text", "spread_windows", "tick_labels"]
 
 _MOST_BYTES = 100_000_000
@@ -27,18 +29,18 @@ def read_text(path: str | Path) -> str:
     path = Path(path)
     try:
         if path.stat().st_size > _MOST_BYTES:
-            raise ValueError(f"{path} is over 100 MB. Keep a part of it: 1 MB is plenty for this model.")
+            raise PlainError(f"{path} is over 100 MB. Keep a part of it: 1 MB is plenty for this model.")
         data = path.read_bytes()
     except OSError as error:
-        raise ValueError(f"{path} cannot be read: {error.strerror}.") from None
+        raise PlainError(f"{path} cannot be read: {error.strerror}.") from None
     reading = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS).best()
     if reading is None or "\0" in str(reading):
-        raise ValueError(f"{path} is damaged, or is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+        raise PlainError(f"{path} is damaged, or is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     if reading.encoding == "cp1252":
         print(f"{path} is not Unicode, so it was read as Windows-1252. If letters look wrong, save it as UTF-8.")
     text = str(reading).replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
     if not text.strip():
-        raise ValueError(f"{path} is empty. Put some text in it, or delete it to use the default text.")
+        raise PlainError(f"{path} is empty. Put some text in it, or delete it to use the default text.")
     return unicodedata.normalize("NFC", text)  # so that "é" is one character, however it was typed
 
 
@@ -56,10 +58,10 @@ class Vocabulary:
         """A string to its ids, (T,)."""
         text = unicodedata.normalize("NFC", text)
         if not text:
-            raise ValueError("The text is empty: the model needs at least one character to read.")
+            raise PlainError("The text is empty: the model needs at least one character to read.")
         if unseen := sorted(set(text) - self._ids.keys()):
             listed = ", ".join(map(repr, unseen[:10]))
-            raise ValueError(f"The model has never seen {listed}. Use only characters that occur in its text.")
+            raise PlainError(f"The model has never seen {listed}. Use only characters that occur in its text.")
         return torch.tensor([self._ids[character] for character in text])
 
     def decode(self, ids: Tensor) -> str:
@@ -71,7 +73,7 @@ def split_text(ids: Tensor, window: int) -> tuple[Tensor, Tensor]:
     """Nine tenths to train on, and the last tenth to hold out. Each must fill one `window` of tokens."""
     held_out = len(ids) // 10
     if held_out < window:
-        raise ValueError(
+        raise PlainError(
             f"The text is too short for the model's context: it has {len(ids):,} characters and needs "
             f"at least {10 * window:,}, as a tenth is held out. The model learns best from 100,000 or more."
         )
@@ -92,7 +94,7 @@ def spread_windows(ids: Tensor, count: int, length: int) -> Tensor:
 
 def _every_window(ids: Tensor, length: int) -> Tensor:
     if len(ids) < length:
-        raise ValueError(f"The text is too short for a window of {length}: it has {len(ids):,} characters.")
+        raise PlainError(f"The text is too short for a window of {length}: it has {len(ids):,} characters.")
     return ids.unfold(0, length, 1)  # a view, with nothing copied
 
 
