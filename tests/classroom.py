@@ -6,6 +6,7 @@ import pytest
 
 from attngrade.authoring.create import create_course
 from attngrade.cli import main
+from attngrade.course.opening import open_course, open_gradebook
 from support import SOLUTIONS
 
 
@@ -15,11 +16,24 @@ class Classroom:
     def __init__(self, root, capsys):
         self.root, self.capsys = root, capsys
 
+    def attempt(self, *args):
+        return main([str(arg) for arg in args]), "".join(self.capsys.readouterr())
+
     def run(self, *args, status=0):
-        code = main([str(arg) for arg in args])
-        said = "".join(self.capsys.readouterr())
+        code, said = self.attempt(*args)
         assert code == status, said
         return said
+
+    def configure(self, lines):
+        with (self.root / "nbgrader_config.py").open("a") as file:
+            file.write(f"\n{lines}\n")
+
+    def gradebook(self):
+        return open_gradebook(open_course(self.root))
+
+    def set_due(self, assignment, due):
+        with self.gradebook() as gradebook:
+            gradebook.update_or_create_assignment(assignment, duedate=due)
 
     def notebook(self, number="01", note="mine", step="release", bare=False):
         """The released notebook with a cell added, or with step="source" a solved one."""

@@ -69,7 +69,7 @@ def test_every_file_is_placed_or_listed_with_its_reason(room):
         "ash_11_502_notes.pdf": "not a notebook",
         "ash_11_503_blank.ipynb": "unchanged since",
         "ash_11_504_other.ipynb": "a notebook, but not one of this course's",
-        "ash_11_505_broken.zip": "a zip that was left shut",
+        "ash_11_505_broken.zip": "could not open this zip",
         "__MACOSX/._ash_11_501_a.ipynb": "macOS",
         ".ipynb_checkpoints/ash_11_501_a-checkpoint.ipynb": "a checkpoint",
         "loose.ipynb": "its path does not say whose",

@@ -4,19 +4,20 @@ import secrets
 from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
 from nbgrader.coursedir import CourseDirectory
+from nbgrader.utils import parse_utc
 
 from attngrade.collecting import versions
-from attngrade.collecting.download import Refused, open_download
+from attngrade.collecting.download import Entry, Refused, open_download
 from attngrade.collecting.recognise import Recogniser
-from attngrade.collecting.roster import ROSTER, Roster, enrol, read_roster, write_roster
+from attngrade.collecting.roster import ROSTER, Roster, enrol, name_in_gradebook, read_roster, refuse_slip, write_roster
 from attngrade.collecting.senders import Sender
 from attngrade.collecting.sorting import Sorted, Work, sort_download
 from attngrade.course.lateness import read_timestamp
-from attngrade.course.opening import folder, open_course, open_gradebook
+from attngrade.course.opening import folder, open_course, open_gradebook, time_zone
 from attngrade.course.storage import Changes, all_or_nothing
 from attngrade.errors import CourseError
 
@@ -41,11 +42,14 @@ def collect(root: Path, source: Path, student: str | None = None) -> Collected:
     with open_gradebook(course) as gradebook:
         due = {each.name: each.duedate for each in gradebook.assignments}
         roster = read_roster(root, gradebook)
+        if student is not None:
+            refuse_slip(roster, student)
         try:
             with open_download(source) as entries, all_or_nothing(root) as changes:
                 download = sort_download(entries, Recogniser(course, sorted(due)), changes.draft, student)
                 collected = Collected(left_out=[(entry.path, why) for entry, why in download.left_out.items()])
-                ids, collected.notes = enrol(roster, _senders(download))
+                ids, collected.notes = enrol(roster, _senders(download), _uploads(download))
+                collected.notes += _guessed_names(entries)
                 for work in download.work:
                     filing = Filing(course, changes, work, ids[work.sender], due[work.assignment])
                     is_expected = work.assignment in download.expected[work.sender.batch]
@@ -56,8 +60,7 @@ def collect(root: Path, source: Path, student: str | None = None) -> Collected:
                     changes.move(draft, root / ROSTER)
         except Refused as refusal:
             raise CourseError(f"{source} was refused, and nothing was changed: {refusal}.") from refusal
-        for id in sorted(set(ids.values()) - {each.id for each in gradebook.students}):
-            gradebook.add_student(id)
+        name_in_gradebook(roster, gradebook)
     return collected
 
 
@@ -75,18 +78,35 @@ def _senders(download: Sorted) -> dict[Sender, list[str]]:
     return senders
 
 
+def _uploads(download: Sorted) -> dict[Sender, set[float | None]]:
+    uploads = defaultdict(set)
+    for work in download.work:
+        uploads[work.sender].add(work.version.order)
+    return uploads
+
+
+def _guessed_names(entries: list[Entry]) -> list[str]:
+    if not (paths := [entry.path for entry in entries if entry.is_name_guessed and not entry.clutter]):
+        return []
+    return [
+        f"The zip does not give the encoding of these names, so code page 437 was assumed: {', '.join(paths[:10])}. "
+        "If they look wrong, unzip it on the computer that made it, and collect the folder."
+    ]
+
+
 def _remember(download: Sorted, ids: dict[Sender, str], roster: Roster) -> list[str]:
     """Note in the roster what the return of marks will need, and who handed in something other than a notebook."""
     for work in download.work:
         uploads = roster[ids[work.sender]].canvas_uploads
         if work.version.clock == "canvas":
             uploads[work.assignment] = max(uploads.get(work.assignment, 0), int(work.version.order or 0))
+            roster[ids[work.sender]].canvas_names[work.assignment] = work.sender.name
     with_work, others = {work.sender for work in download.work}, defaultdict(list)
     for entry, label in download.labels.items():
         if label.sender in ids and label.sender not in with_work:
             others[label.sender].append(entry.parts[-1] or "an empty folder")
     for sender, names in others.items():
-        roster[ids[sender]].instead[download.expected[sender.batch][0]] = names[0]
+        roster[ids[sender]].non_notebook_upload[download.expected[sender.batch][0]] = names[0]
     return [f"{ids[sender]} handed in no notebook of this course." for sender in others]
 
 
@@ -106,7 +126,12 @@ class Filing:
         archive_dir = history / str(1 + max((int(path.name) for path in earlier if path.name.isdigit()), default=0))
         current, version = versions.read_version(target), work.version
         if is_forced:  # no clock and no history, so it always wins; a mended file is as late as the broken one
-            version, earlier = replace(version, clock="", order=None, late=bool(current and current.late)), []
+            late, handed_in = (current.late, current.handed_in) if current else (False, None)
+            version, earlier = replace(version, clock="", order=None, late=late, handed_in=handed_in), []
+        elif version.clock == "blackboard":
+            with suppress(ValueError):  # no real date
+                time = datetime.strptime(f"{version.order:.0f}", "%Y%m%d%H%M%S").replace(tzinfo=time_zone(self.course))
+                version = replace(version, handed_in=time.astimezone(UTC).isoformat())
         standing = versions.standing(version, current, [*filter(None, map(versions.read_version, earlier))])
 
         where = f"{self.student}, {work.assignment}" + (", late" if version.late else "")
@@ -149,7 +174,7 @@ class Filing:
             notebook.copy.rename(draft / (f"{name}.ipynb" if seen[name] == 1 else f"{name} ({seen[name]}).ipynb"))
         for path, entry in self.work.extras.items():
             entry.copy_to(draft / path)
-        time = versions.timestamp(version.late, self.due, previous)
+        time = parse_utc(version.handed_in) or versions.timestamp(version.late, self.due, previous)
         (draft / "timestamp.txt").write_text(f"{time:%Y-%m-%d %H:%M:%S.%f} UTC")
         (draft / "submission_secret.txt").write_text(secrets.token_hex(32))  # release_feedback needs this too
         versions.write_version(draft, version)

@@ -3,6 +3,7 @@
 Nothing is unpacked under the names that the download gives.
 """
 
+import io
 import os
 import re
 import shutil
@@ -25,6 +26,7 @@ from attngrade.terminal import printable
 
 MAX_BYTES = 5_000_000_000
 MAX_ENTRIES = 50_000
+MAX_INNER_BYTES = 1_000_000_000  # for one student's zip, which has MAX_ENTRIES of its own too
 MAX_ZIPS_DEEP = 2
 CLUTTER = {
     "__MACOSX": "macOS's own data",
@@ -34,10 +36,11 @@ CLUTTER = {
     ".ipynb_checkpoints": "a checkpoint",
     ".virtual_documents": "JupyterLab's own data",
     "__pycache__": "Python's own data",
-    ".git": "git's own data",
-    ".venv": "a Python environment",
-    "site-packages": "a Python environment",
 }
+# These hold thousands of files, so each is listed as one entry, and is never opened or counted.
+BULKY = {".git": "git's own data"} | dict.fromkeys([".venv", "venv", "site-packages"], "a Python environment")
+CLUTTER |= BULKY
+PASSWORD_FLAG, UTF_8_FLAG = 0x1, 0x800
 ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, NotImplementedError, ValueError)
 
 
@@ -53,7 +56,8 @@ class Entry:
     opener: Callable[[], IO[bytes]]
     clock: str  # "zip" or "folder": a zip's times have no time zone, so the two cannot be compared
     modified: float | None
-    fault: str = ""  # why a zip within the download was left shut
+    fault: str = ""  # why a zip within the download could not be opened
+    is_name_guessed: bool = False  # its zip does not say what encoding the name is in
 
     @property
     def path(self) -> str:
@@ -82,16 +86,17 @@ class Entry:
 
 @dataclass
 class Allowance:
-    """What the download has used so far, the zips within it included."""
+    """What the download, or one student's zip within it, has used so far."""
 
+    max_size: int
     entries: int = 0
     size: int = 0
 
     def take(self, entries: int, size: int) -> None:
         if self.entries + entries > MAX_ENTRIES:
             raise Refused(f"it has more than {MAX_ENTRIES:,} entries")
-        if self.size + size > MAX_BYTES:
-            raise Refused(f"it is over {MAX_BYTES / 1e9:g} GB unpacked")
+        if self.size + size > self.max_size:
+            raise Refused(f"it is over {self.max_size / 1e9:g} GB unpacked")
         self.entries += entries
         self.size += size
 
@@ -100,7 +105,7 @@ class Allowance:
 def open_download(source: Path) -> Iterator[list[Entry]]:
     if not source.is_dir() and not source.is_file():
         raise CourseError(f"There is no zip or folder called {source}.")
-    allowance = Allowance()
+    allowance = Allowance(MAX_BYTES)
     with ExitStack() as stack:
         if source.is_dir():
             entries = list(_folder_entries(source, allowance))
@@ -110,8 +115,7 @@ def open_download(source: Path) -> Iterator[list[Entry]]:
         else:
             entries = _zip_entries(stack.enter_context(source.open("rb")), allowance)
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="attngrade-")))
-        for _ in range(MAX_ZIPS_DEEP):
-            entries = [inner for entry in entries for inner in _unzipped(entry, allowance, scratch)]
+        entries = [inner for entry in entries for inner in _unzipped(entry, Allowance(MAX_INNER_BYTES), scratch)]
         yield sorted(entries, key=lambda entry: entry.parts)
 
 
@@ -124,6 +128,9 @@ def _folder_entries(root: Path, allowance: Allowance) -> Iterator[Entry]:
         if parts and not children:
             yield Entry((*parts, ""), partial(_open_file, folder), "folder", None)
         for path in children:
+            if path.name in BULKY:
+                yield Entry((*parts, path.name), io.BytesIO, "folder", None)
+                continue
             status = path.lstat()
             _require_plain(str(path.relative_to(root)), status.st_mode)
             allowance.take(1, status.st_size)
@@ -135,58 +142,57 @@ def _folder_entries(root: Path, allowance: Allowance) -> Iterator[Entry]:
 
 def _zip_entries(file: IO[bytes], allowance: Allowance) -> list[Entry]:
     try:
-        Allowance().take(_announced_entries(file), 0)
         archive = zipfile.ZipFile(file)
     except ZIP_FAULTS as error:
         raise Refused("it is not a zip, or was cut short") from error
-    members = archive.infolist()
-    # zipfile never returns more than a header claims, so a header that lies gains nothing and fails its checksum.
-    allowance.take(len(members), sum(member.file_size for member in members))
-    entries = [Entry(_member_parts(member), partial(archive.open, member), "zip", _time(member)) for member in members]
+    entries, bulky = [], set()
+    for member in archive.infolist():
+        name, is_guessed = _member_name(member)
+        parts = _path_parts(name)
+        if depth := next((depth for depth, part in enumerate(parts, start=1) if part in BULKY), 0):
+            bulky.add(parts[:depth])
+            continue
+        _require_openable(name, member)
+        # zipfile never returns more than a header claims, so a header that lies gains nothing and fails its checksum.
+        allowance.take(1, member.file_size)
+        entries.append(Entry(parts, partial(archive.open, member), "zip", _time(member), is_name_guessed=is_guessed))
+    entries += [Entry(parts, io.BytesIO, "zip", None) for parts in bulky]
     filled = {()} | {entry.parts[: -1 if entry.parts[-1] else -2] for entry in entries}
     return [entry for entry in entries if entry.parts[-1] or entry.parts[:-1] not in filled]
 
 
-def _announced_entries(file: IO[bytes]) -> int:
-    """The count in a very large zip's last record. Listing millions of entries to count them would take minutes."""
-    file.seek(max(0, file.seek(0, os.SEEK_END) - 98))
-    tail = file.read()
-    return int.from_bytes(tail[32:40], "little") if tail.startswith(b"PK\x06\x06") else 0
+def _member_name(member: zipfile.ZipInfo) -> tuple[str, bool]:
+    """The name, and whether it is a guess. Many programs write UTF-8 without saying so; Windows writes a code page."""
+    if member.flag_bits & UTF_8_FLAG:
+        return member.filename, False
+    try:
+        return member.filename.encode("cp437").decode(), False
+    except UnicodeError:
+        return member.filename, member.filename == member.orig_filename.replace(os.sep, "/")
 
 
-def _member_parts(member: zipfile.ZipInfo) -> tuple[str, ...]:
-    name = _tidy(_member_name(member)).replace("\\", "/")
+def _path_parts(name: str) -> tuple[str, ...]:
+    name = _tidy(name).replace("\\", "/")
     *folders, last = name.split("/")
     if re.match(r"/.|[A-Za-z]:/", name) or ".." in (*folders, last):
         raise Refused(f"the path {printable(name)} leaves the folder")
-    _require_plain(name, member.external_attr >> 16)
-    if member.flag_bits & 0x1:
-        raise Refused("it needs a password")
-    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # the rest unpack with no size limit
-        raise Refused("its compression is not the usual kind (unzip it yourself, and collect the folder)")
     return (*(folder for folder in folders if folder not in ("", ".")), last)
 
 
-def _member_name(member: zipfile.ZipInfo) -> str:
-    """Many programs write UTF-8 without saying so. Others add the true name in a field of its own."""
-    if member.flag_bits & 0x800:
-        return member.filename
-    extra = member.extra
-    while len(extra) >= 4:
-        kind, size = struct.unpack("<HH", extra[:4])
-        if kind == 0x7075 and size > 5:
-            return extra[9 : 4 + size].decode(errors="replace")
-        extra = extra[4 + size :]
-    try:
-        return member.filename.encode("cp437").decode()
-    except UnicodeError:
-        return member.filename
+def _require_openable(name: str, member: zipfile.ZipInfo) -> None:
+    _require_plain(name, member.external_attr >> 16)
+    if member.flag_bits & PASSWORD_FLAG:
+        raise Refused("it needs a password")
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # the rest unpack with no size limit
+        raise Refused("its compression is not the usual kind (unzip it yourself, and collect the folder)")
 
 
-def _unzipped(entry: Entry, allowance: Allowance, scratch: Path) -> list[Entry]:
-    """What a zip within the download holds. A bad one is left shut, and stops nobody else's work."""
-    if not entry.parts[-1].lower().endswith(".zip") or entry.clutter or entry.fault:
+def _unzipped(entry: Entry, allowance: Allowance, scratch: Path, depth: int = 1) -> list[Entry]:
+    """What a zip within the download holds. A bad one stays one entry, with a fault, and stops nobody else's work."""
+    if not entry.parts[-1].lower().endswith(".zip") or entry.clutter:
         return [entry]
+    if depth > MAX_ZIPS_DEEP:
+        return [replace(entry, fault=f"it lies inside {MAX_ZIPS_DEEP} of the student's zips, which is the limit")]
     found = []
     with tempfile.TemporaryFile() as copy:
         with entry.open() as file:
@@ -196,7 +202,8 @@ def _unzipped(entry: Entry, allowance: Allowance, scratch: Path) -> list[Entry]:
                 with inner.open() as file, tempfile.NamedTemporaryFile(dir=scratch, delete=False) as target:
                     shutil.copyfileobj(file, target)
                 opener = partial(_open_file, Path(target.name))
-                found.append(replace(entry, parts=entry.parts + inner.parts, opener=opener))
+                copied = replace(entry, parts=entry.parts + inner.parts, opener=opener)
+                found += _unzipped(copied, allowance, scratch, depth + 1)
         except Refused as refusal:
             return [replace(entry, fault=str(refusal))]
     return found or [replace(entry, fault="it is empty")]

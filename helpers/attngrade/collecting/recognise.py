@@ -11,6 +11,7 @@ from nbgrader.coursedir import CourseDirectory
 from attngrade.collecting.download import Entry
 from attngrade.collecting.names import squashed
 from attngrade.course.opening import folder
+from attngrade.errors import CourseError
 from attngrade.grading.config import FILE_MB, MB
 from attngrade.grading.files import content_digest
 from attngrade.grading.reading import NotGradable, dig, read_notebook, text_of
@@ -90,7 +91,11 @@ class Recogniser:
 
 def _cells_and_signs(path: Path, assignment: str) -> tuple[frozenset[str], set[str]]:
     cells, signs = set(), {assignment}
-    for cell in json.loads(path.read_bytes())["cells"]:
+    try:
+        released = json.loads(path.read_bytes())["cells"]
+    except (ValueError, KeyError, TypeError):
+        raise CourseError(f"{path} is damaged. Run `nbgrader generate_assignment {assignment} --force`.") from None
+    for cell in released:
         source, role = text_of(cell["source"]).strip(), dig(cell, "metadata", "nbgrader") or {}
         cells.add(source)
         if len(source) >= TELLING_CHARS:

@@ -1,16 +1,20 @@
 """Who is who: give each sender a student id, the same one every week, and never the id of someone else."""
 
+import difflib
 import itertools
+import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from nbgrader import api
 from nbgrader.api import Gradebook
 
-from attngrade.collecting.names import safe_name, squashed
+from attngrade.collecting.names import safe_name, squashed, words
 from attngrade.collecting.senders import Sender
 from attngrade.course.storage import damaged, read_record, write_record
+from attngrade.errors import CourseError
 
 ROSTER = "roster.json"
 
@@ -23,7 +27,8 @@ class Student:
     email: str = ""
     moodle_ids: dict[str, str] = field(default_factory=dict)  # for each assignment: Moodle numbers them afresh
     canvas_uploads: dict[str, int] = field(default_factory=dict)  # for each assignment: feedback is filed under it
-    instead: dict[str, str] = field(default_factory=dict)  # for an assignment, a file that came with no notebook
+    non_notebook_upload: dict[str, str] = field(default_factory=dict)  # for each assignment with no notebook
+    canvas_names: dict[str, str] = field(default_factory=dict)  # for each assignment: theirs, or their group's
 
 
 Roster = dict[str, Student]  # by student id
@@ -33,7 +38,8 @@ def read_roster(course: Path, gradebook: Gradebook) -> Roster:
     """Everyone we have collected from, and everyone in the gradebook, with the details that it has of them."""
     path = course / ROSTER
     try:
-        roster = {id: Student(**row) for id, row in read_record(path)["students"].items()} if path.exists() else {}
+        rows = read_record(path)["students"] if path.exists() else {}
+        roster = {id: Student(non_notebook_upload=row.pop("instead", {}), **row) for id, row in rows.items()}
     except (KeyError, TypeError, AttributeError):
         raise damaged(path) from None
     for row in gradebook.students:
@@ -43,11 +49,48 @@ def read_roster(course: Path, gradebook: Gradebook) -> Roster:
 
 
 def write_roster(path: Path, roster: Roster) -> None:
-    write_record(path, {"students": {id: asdict(student) for id, student in sorted(roster.items()) if student.system}})
+    rows = {id: asdict(student) for id, student in sorted(roster.items()) if student.system}
+    for row in rows.values():
+        row["instead"] = row.pop("non_notebook_upload")  # its name in format 1
+    write_record(path, {"students": rows})
 
 
-def enrol(roster: Roster, senders: Mapping[Sender, Sequence[str]]) -> tuple[dict[Sender, str], list[str]]:
-    """Find or add each sender, given with their assignments. Return their ids, and notes."""
+def name_in_gradebook(roster: Roster, gradebook: Gradebook) -> None:
+    """Add those whom the gradebook lacks. Give each a name, or Formgrader calls them "None, None"."""
+    rows = {row.id: row for row in gradebook.students}
+    for id, student in roster.items():
+        row = rows.get(id) or api.Student(id=id)
+        if student.system and not row.first_name and not row.last_name:
+            row.first_name, _, row.last_name = student.name.rpartition(" ")
+            gradebook.db.add(row)
+    gradebook.db.commit()
+
+
+def similar_students(roster: Roster, typed: str) -> list[str]:
+    """Whom an instructor may have meant by an id that nobody has."""
+
+    def is_similar(known: str) -> bool:
+        if (digits := re.findall(r"\d+", typed)) and re.findall(r"\d+", known) not in ([], digits):
+            return False  # s1001 is not a slip for s1002
+        is_slip = len(typed) > 4 and difflib.SequenceMatcher(None, squashed(typed), squashed(known)).ratio() > 0.82
+        return is_slip or squashed(typed) == squashed(known) or set(words(typed)) <= set(words(known))
+
+    names = {id: (id, student.name, student.canvas_id, student.email) for id, student in roster.items()}
+    return sorted(id for id in roster if any(map(is_similar, filter(None, names[id]))))
+
+
+def refuse_slip(roster: Roster, typed: str) -> None:
+    if typed not in roster and (similar := similar_students(roster, typed)):
+        raise CourseError(
+            f"No student has the id {typed}. Did you mean {' or '.join(similar[:5])}? "
+            f"If this is someone new, first run: nbgrader db student add {safe_name(typed)}"
+        )
+
+
+def enrol(
+    roster: Roster, senders: Mapping[Sender, Sequence[str]], uploads: Mapping[Sender, Collection[float | None]]
+) -> tuple[dict[Sender, str], list[str]]:
+    """Find or add each sender, given with their assignments and Canvas upload numbers. Return their ids, and notes."""
     ids: dict[Sender, str] = {}
     notes: list[str] = []
     index = _Index(roster)
@@ -55,9 +98,10 @@ def enrol(roster: Roster, senders: Mapping[Sender, Sequence[str]]) -> tuple[dict
     linked_by_name = 0
     for sender in sorted(senders, key=lambda sender: sender.name != safe_name(sender.name)):  # "a_b" before "a b"
         if sender.system == "canvas":
-            id = index.by_canvas_id.get(sender.number) or index.add(sender, f"{sender.name}_{sender.number}")
-            if roster[id].system == "canvas" and squashed(roster[id].name) != squashed(sender.name):
-                notes.append(f"Canvas user {sender.number} is now called {sender.name}, and is still {id} here.")
+            id = _canvas_student(index, sender, senders[sender], uploads.get(sender, ()), notes)
+        elif sender.system == "anonymous":
+            known = (id for id in index.anonymous if roster[id].name == sender.name)
+            id = next(known, None) or index.add(sender, sender.name)
         elif sender.system == "moodle":
             is_unique = namesakes[sender.batch, squashed(sender.name)] == 1
             id, by_name = _moodle_student(index, sender, senders[sender], is_unique, notes)
@@ -80,7 +124,8 @@ class _Index:
     def __init__(self, roster: Roster) -> None:
         self.roster = roster
         self.taken = {id.casefold() for id in roster}  # macOS and Windows take Ana and ana for one folder
-        self.by_canvas_id = {student.canvas_id: id for id, student in roster.items() if student.canvas_id}
+        self.anonymous = [id for id, student in roster.items() if student.system == "anonymous"]
+        self.by_canvas_id = {student.canvas_id: id for id, student in roster.items() if student.system != "anonymous"}
         self.by_name: dict[str, list[str]] = defaultdict(list)
         for id, student in roster.items():
             self.by_name[squashed(student.name)].append(id)
@@ -97,6 +142,21 @@ class _Index:
             self.roster[id].canvas_id = sender.number
             self.by_canvas_id[sender.number] = id
         return id
+
+
+def _canvas_student(
+    index: _Index, sender: Sender, assignments: Sequence[str], uploads: Collection[float | None], notes: list[str]
+) -> str:
+    for id in index.anonymous:  # once Canvas shows names again, an upload's number says whose that work was
+        student = index.roster[id]
+        numbers = [student.canvas_uploads[name] for name in assignments if name in student.canvas_uploads]
+        if numbers and (student.canvas_id == sender.number or any(number in uploads for number in numbers)):
+            student.canvas_id = sender.number
+            return id
+    id = index.by_canvas_id.get(sender.number) or index.add(sender, f"{sender.name}_{sender.number}")
+    if index.roster[id].system == "canvas" and squashed(index.roster[id].name) != squashed(sender.name):
+        notes.append(f"Canvas user {sender.number} is now called {sender.name}, and is still {id} here.")
+    return id
 
 
 def _moodle_student(

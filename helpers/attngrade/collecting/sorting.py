@@ -1,19 +1,24 @@
 """Sort a download into each sender's work for each assignment, with a reason for whatever is left out."""
 
 import hashlib
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from attngrade.collecting.download import Entry
-from attngrade.collecting.extras import extras_for
+from attngrade.collecting.names import safe_name
 from attngrade.collecting.recognise import Notebook, Recogniser
 from attngrade.collecting.senders import Label, Parts, Sender, read_labels
 from attngrade.collecting.versions import Version
-from attngrade.grading.files import MAX_DATA_BYTES
+from attngrade.grading.files import BOOKKEEPING, MAX_DATA_BYTES, MAX_DEPTH
 
 UNKNOWN_SENDER = "its path does not say whose it is (collect it on its own, with --student)"
+MAYBE_SEVERAL = "these look like the files of different people, and not like Canvas's (collect each with --student)"
+# Only a file has a dot in its name, so no file can stand where another needs a folder.
+PLAIN_PATH = re.compile(r"(?:[\w-]+/)*[\w-]+(?:\.\w+)+")
+UPLOAD_COUNT = re.compile(r"-\d+(?=\.\w+$)")  # Canvas makes utils-1.py of a second utils.py
 
 
 @dataclass
@@ -77,8 +82,12 @@ def sort_download(
             else:
                 kept.append(notebook)
         for assignment, kept in by_assignment.items():
+            if len(by_sender) == 1 and _may_be_several_people(sender, kept, labels):
+                result.left_out |= {notebook.entry: MAYBE_SEVERAL for notebook in kept}
+                result.expected[sender.batch] = []
+                continue
             for part in _uploads(kept, labels):
-                extras = extras_for(part[0], others[sender], len(sender.batch))
+                extras = _extras(part[0], others[sender], labels)
                 result.work.append(Work(sender, assignment, part, extras, _version(part, extras, labels)))
                 for entry in extras.values():
                     result.left_out.pop(entry, None)
@@ -100,7 +109,7 @@ def _expected(by_sender: dict[Sender, list[Notebook]]) -> dict[Parts, list[str]]
 
 def _why_no_notebook(entry: Entry) -> str:
     if entry.fault:
-        return f"a zip that was left shut: {entry.fault}"
+        return f"could not open this zip: {entry.fault}"
     return entry.clutter or ("not a notebook" if entry.parts[-1] else "an empty folder")
 
 
@@ -123,7 +132,7 @@ def _age(entry: Entry, labels: dict[Entry, Label]) -> float:
 
 
 def _uploads(notebooks: list[Notebook], labels: dict[Entry, Label]) -> Iterator[list[Notebook]]:
-    """Canvas says which of two versions is the later. Otherwise they stay together, and grading asks for a look."""
+    """Canvas and Blackboard say which version is the later. Otherwise both go to grading, for a review."""
     if len({each.released for each in notebooks}) > 1:  # an assignment of several notebooks
         yield notebooks
         return
@@ -131,11 +140,40 @@ def _uploads(notebooks: list[Notebook], labels: dict[Entry, Label]) -> Iterator[
         yield [each for each in notebooks if labels[each.entry].attachment == attachment]
 
 
+def _may_be_several_people(sender: Sender, notebooks: list[Notebook], labels: dict[Entry, Label]) -> bool:
+    """A class whose files are called quiz_3_1103_ann and quiz_3_1104_bob would pass for one Canvas user."""
+    names = {UPLOAD_COUNT.sub("", labels[each.entry].uploaded_as) for each in notebooks}
+    return sender.system == "canvas" and len(names) > len({each.released for each in notebooks})
+
+
+def _extras(notebook: Notebook, others: list[Entry], labels: dict[Entry, Label]) -> dict[str, Entry]:
+    """The student's own modules, and data that the code names, by path from the notebook. `others` is oldest first."""
+    folder, extras = notebook.entry.parts[:-1], {}
+    for entry in others:
+        if entry.parts[: len(folder)] != folder:
+            continue
+        paths = ["/".join(entry.parts[len(folder) :])]
+        if entry.parts[:-1] == labels[entry].sender.batch:  # uploaded loose, so it may have been renamed
+            name = labels[entry].uploaded_as or paths[0]
+            paths = [UPLOAD_COUNT.sub("", name), name]
+        wanted = (path for path in paths if path.endswith(".py") or PurePosixPath(path).name in notebook.code)
+        if path := next(filter(_is_safe, wanted), None):
+            extras[path] = entry
+    return extras
+
+
+def _is_safe(path: str) -> bool:
+    parts = path.split("/")
+    is_plain = len(parts) <= MAX_DEPTH and all(safe_name(part) == part for part in parts)
+    return is_plain and PLAIN_PATH.fullmatch(path) is not None and path.lower() not in BOOKKEEPING
+
+
 def _version(notebooks: list[Notebook], extras: dict[str, Entry], labels: dict[Entry, Label]) -> Version:
     newest = notebooks[0].entry
     label, digests = labels[newest], sorted([*(each.digest for each in notebooks), *map(_digest, extras.values())])
     if label.attachment:
-        return Version(digests, label.late, "canvas", label.attachment)
+        clock = "blackboard" if label.sender.system == "blackboard" else "canvas"
+        return Version(digests, label.late, clock, label.attachment)
     return Version(digests, label.late, newest.clock, newest.modified)
 
 

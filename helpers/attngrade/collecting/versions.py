@@ -16,8 +16,9 @@ SECOND = timedelta(seconds=1)
 class Version:
     digests: list[str]  # of its files, sorted
     late: bool = False
-    clock: str = ""  # what `order` counts: "canvas" uploads, or the time in a "zip" or in a "folder"
+    clock: str = ""  # what `order` counts: "canvas" uploads, or the time on "blackboard", in a "zip" or in a "folder"
     order: float | None = None
+    handed_in: str | None = None  # in UTC, where Blackboard's name or Moodle's worksheet tells
 
     def compared_with(self, other: "Version") -> int:
         """1 if this is known to be the later, -1 if the earlier, and 0 if there is no telling."""
@@ -46,7 +47,8 @@ def standing(new: Version, current: Version | None, earlier: list[Version]) -> s
     if current is None:
         return "new"
     order = new.compared_with(current)
-    is_sure = new.clock == current.clock == "canvas"  # a file's time is renewed by any copy
+    # Only these two clocks are sure: a file's time is renewed by any copy.
+    is_sure = new.clock == current.clock and new.clock in ("canvas", "blackboard")
     if new.digests == current.digests:
         return "replaces" if is_sure and order >= 0 and new.late != current.late else "same"
     if any(new.digests == version.digests for version in earlier) and not (is_sure and order > 0):

@@ -38,7 +38,7 @@ def read_standings(root: Path, wanted: list[str]) -> Standings:
         student = roster[result.student]
         if result.status != "missing":
             continue
-        if instead := student.instead.get(result.assignment):
+        if instead := student.non_notebook_upload.get(result.assignment):
             result.status = "unreadable"
             result.reasons = [f"No notebook of this course was handed in, only {instead}."]
         elif not student.canvas_id and (others := namesakes[result.assignment, squashed(student.name)]):
