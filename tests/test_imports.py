@@ -29,6 +29,8 @@ def test_the_instructors_package_reaches_solutions_only_by_path():
 
 
 def test_importing_attnlab_loads_nothing_heavy_but_torch(tmp_path):
-    loaded = set(run(sys.executable, "-c", "import attnlab, sys; print(*sys.modules)", cwd=tmp_path).split())
+    loaded = set(
+        run(sys.executable, "-c", "from attnlab import *; import sys; print(*sys.modules)", cwd=tmp_path).split()
+    )
     assert "torch" in loaded
     assert not loaded & (INSTRUCTORS_SIDE | {"matplotlib", "IPython", "ipywidgets", "huggingface_hub"})

@@ -1,9 +1,24 @@
 """Attention Lab's helpers: `check` says whether an answer is right and why not, and `hint` gives a nudge."""
 
-from attnlab import unsolved
-from attnlab.checking import CheckFailed, check, hint
-from attnlab.unsolved import progress
+import importlib
+import sys
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["CheckFailed", "check", "hint", "progress"]
+if TYPE_CHECKING:
+    from attnlab.checking import CheckFailed, check, hint
+    from attnlab.running.home import mine
+    from attnlab.unsolved import progress
 
-unsolved.explain_in_notebooks()
+__all__ = ["CheckFailed", "check", "hint", "mine", "progress"]
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, because they need PyTorch, and a command that only reads notebooks should not wait for it.
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module = {"mine": "running.home", "progress": "unsolved"}.get(name, "checking")
+    return getattr(importlib.import_module(f"attnlab.{module}"), name)
+
+
+if "IPython" in sys.modules and sys.modules["IPython"].get_ipython():
+    importlib.import_module("attnlab.unsolved").explain_in_notebooks()

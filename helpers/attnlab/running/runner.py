@@ -1,0 +1,229 @@
+"""Run a notebook's statements in order, in a child process, and judge each answer at its check and at the end.
+
+The first pass runs little, and nearly every notebook ends there. Only while an exercise fails do more passes follow,
+each in a new child. An answer that is right anywhere, in any pass, is right.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from attnlab.checking import Verdict, codec, judge
+from attnlab.checking.answer_key import AnswerKey
+from attnlab.running.blame import Problem, cause_in, explanation, missing_names, problem_behind
+from attnlab.running.session import Session, Stopped
+from attnlab.running.steps import LEARNERS, Step, passes
+
+NOTEBOOK_ALLOWANCE = 20  # times the time limit, for everything in one notebook
+GIVEN_ALLOWANCE = 10  # times the limit, for a statement of the course's or the instructor's own
+LATER_SECONDS, LATER_SECONDS_EACH = 60, 10  # for all the passes after the first, and for one statement in them
+MAX_LEFT_OUT = 12
+MAX_CHECKS = 200  # in one statement
+NOT_DEFINED = "Your notebook does not define `{}`. Was it renamed, or does its `def` line fail?"
+OUT_OF_TIME = "The notebook had used up all its time before this could be checked."
+
+
+@dataclass
+class Attempt:
+    """What came of one check or test."""
+
+    reply: dict[str, Any] = field(default_factory=dict)  # from the child, so none of it can be trusted
+    stopped: str = ""  # the cause, if it did not finish
+
+    @property
+    def errors(self) -> list[str]:
+        """They may quote hidden inputs, so they are never shown."""
+        found = [self.reply.get("error")]
+        with suppress(LookupError, TypeError):
+            found += [case["error"]["message"] for case in self.reply["observed"]["cases"] if "error" in case]
+        return [error for error in found if error and isinstance(error, str)]
+
+
+# Given a step, a name and whether that name was given to `check`: the request that tries it, if it is still wanted.
+Ask = Callable[[Step, str, bool], tuple[dict[str, Any], bytes] | None]
+Tell = Callable[[str, Attempt], None]
+
+
+class Runner:
+    """Runs passes over one notebook. A statement that hangs or kills Python is left out, and the pass starts again."""
+
+    def __init__(self, session: Session, steps: list[Step]) -> None:
+        self.session, self.steps = session, steps
+        self.seconds = session.settings.seconds
+        self.budget = NOTEBOOK_ALLOWANCE * self.seconds
+        self.late_annotations = any(step.is_future_import for step in steps)
+        self.left_out: dict[Step, str] = {}  # -> why it was stopped
+        self.failed: dict[Step, str] = {}  # -> its error, in the latest pass that ran it
+        self.ran_out = False
+
+    def shorten(self, seconds: float = LATER_SECONDS_EACH) -> None:
+        """Scratch work gets less patience than answers do."""
+        self.seconds = min(self.seconds, seconds)
+        self.budget = min(self.budget, self.session.spent + LATER_SECONDS)
+
+    def run(self, steps: list[Step], ask: Ask, tell: Tell) -> None:
+        self.ask, self.tell, self.done = ask, tell, set[tuple[int, int]]()
+        while not self._run_from_the_top(steps):
+            pass
+        self.session.close()
+
+    def _run_from_the_top(self, steps: list[Step]) -> bool:
+        """False if the child had to be replaced. What was tried already is not tried again."""
+        self.sent, self.has_tried = set[str](), False
+        for place, step in enumerate(steps):
+            if self.session.spent > self.budget or len(self.left_out) > MAX_LEFT_OUT:
+                self.ran_out = True
+                break
+            try:
+                if step.statement is None:
+                    self._try(step, step.name, False, (place, 0))
+                elif step not in self.left_out:
+                    self._run_statement(step, place)
+            except Stopped as stopped:
+                if stopped.cause == "time" or (stopped.cause and not self.has_tried):
+                    self.left_out[step] = stopped.cause
+                return False
+        return True
+
+    def _run_statement(self, step: Step, place: int) -> None:
+        assert (statement := step.statement)
+        self.failed.pop(step, None)
+        try:
+            code = statement.compiled(self.late_annotations)
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            self.failed[step] = f"SyntaxError: {error}"
+            return
+        request = {"do": "run", "stub": statement.stub, "is_last": step.is_last}
+        request["skip_slow_work"] = step.role in ("scratch", "demo")
+        if statement.source not in self.sent:
+            self.sent.add(statement.source)
+            request |= {"file": statement.file_name, "source": statement.source}
+        seconds = GIVEN_ALLOWANCE * self.session.settings.seconds if step.role in ("setup", "given") else self.seconds
+        reply, count = self.session.ask(request, code, seconds), 0
+        while "check" in reply:
+            if (count := count + 1) > MAX_CHECKS:
+                self.session.close()
+                raise Stopped("time")
+            if step.role in LEARNERS:
+                self._try(step, str(reply["check"]), True, (place, count))
+            reply = self.session.ask({"do": "go_on"}, b"", seconds)
+        if "error" in reply:
+            self.failed[step] = str(reply["error"])
+
+    def _try(self, step: Step, name: str, is_given: bool, moment: tuple[int, int]) -> None:
+        """One check or test. If the child cannot go on after it, raises Stopped with no cause."""
+        if moment in self.done or not (request := self.ask(step, name, is_given)):
+            return
+        try:
+            attempt = Attempt(self.session.ask(*request, self.seconds))
+        except Stopped as stopped:
+            if self.has_tried and stopped.cause != "time":  # an earlier answer may be to blame
+                raise Stopped("") from None
+            attempt = Attempt(stopped=stopped.cause)
+        self.done.add(moment)
+        self.has_tried = True
+        self.tell(name, attempt)
+        if attempt.stopped or attempt.reply.get("needs_restart") or cause_in(attempt.errors) == "memory":
+            self.session.close()
+            raise Stopped("")
+
+
+@dataclass
+class Outcome:
+    verdict: Verdict
+    attempt: Attempt = field(default_factory=Attempt)
+    steps: list[Step] = field(default_factory=list)  # the pass that it comes from
+    problem: Problem | None = None  # a statement that the answer may have needed, and that did not run to its end
+
+    @property
+    def rank(self) -> int:
+        """Of several outcomes, show the one that says most about what the learner wrote."""
+        if self.verdict.status == "passed":
+            return 5
+        if self.verdict.status == "not_attempted":
+            return 2
+        if "observed" not in self.attempt.reply and not (self.attempt.stopped or self.attempt.errors):
+            return int(self.verdict.says != OUT_OF_TIME)
+        return 3 if missing_names(self.attempt.errors) else 4
+
+
+class Exercises:
+    """The best outcome so far of each exercise."""
+
+    def __init__(self, runner: Runner, keys: Mapping[str, AnswerKey], keep: bool = False) -> None:
+        """With `keep`, each reply also holds the answer itself, pickled."""
+        self.runner, self.keys, self.keep = runner, keys, keep
+        self.outcomes = {name: Outcome(Verdict(name, "failed", OUT_OF_TIME)) for name in keys}
+        self.judged: dict[bytes, Verdict] = {}
+
+    def check(self, only: list[Step] | None = None) -> dict[str, Outcome]:
+        """Run as many passes as it takes, or `only` this one."""
+        runner = self.runner
+        for steps in [only] if only else passes(runner.steps, self._names_missed):
+            is_endless = any(outcome.attempt.stopped == "time" for outcome in self.outcomes.values())
+            if is_endless and any(step.role == "demo" for step in steps):  # every demo would call it
+                continue
+            self.steps, self.stopped = steps, set[str]()
+            runner.run(steps + [Step("end", name=name) for name in self.keys], self._request, self._record)
+            if not self._failing():
+                break
+            runner.shorten(2 if self.stopped else LATER_SECONDS_EACH)
+        for name in self._failing():
+            self._explain(name)
+        return self.outcomes
+
+    def _failing(self) -> list[str]:
+        return [name for name, outcome in self.outcomes.items() if outcome.verdict.status != "passed"]
+
+    def _names_missed(self) -> set[str]:
+        errors = [error for name in self._failing() for error in self.outcomes[name].attempt.errors]
+        return missing_names([*errors, *self.runner.failed.values()])
+
+    def _request(self, step: Step, name: str, is_given: bool) -> tuple[dict[str, Any], bytes] | None:
+        if step.role == "test" or name not in self._failing():
+            return None
+        if name in self.stopped and not is_given and len(list(definitions_of(name, self.steps))) < 2:
+            return None  # the same answer would only be stopped again
+        return {"do": "probe", "name": name, "given": is_given, "keep": self.keep}, task_of(self.keys[name])
+
+    def _record(self, name: str, attempt: Attempt) -> None:
+        verdict = Verdict(name, "failed", NOT_DEFINED.format(name), named=True)
+        if "observed" in attempt.reply:
+            text = name.encode() + attempt.reply["text"]
+            verdict = self.judged[text] = self.judged.get(text) or judge(self.keys[name], attempt.reply["observed"])
+        if verdict.status != "passed" and (cause := attempt.stopped or cause_in(attempt.errors)):
+            verdict = Verdict(name, "failed", explanation(cause, self.runner.session.settings), named=True)
+        if attempt.stopped:
+            self.stopped.add(name)
+        outcome = Outcome(verdict, attempt, self.steps)
+        if outcome.rank >= self.outcomes[name].rank:
+            self.outcomes[name] = outcome
+
+    def _explain(self, name: str) -> None:
+        """Look for the cause outside the answer: in another answer that it calls, or in a statement that it needed."""
+        outcome, runner = self.outcomes[name], self.runner
+        errors, others = outcome.attempt.errors, [other for other in self._failing() if other != name]
+        if outcome.attempt.stopped or cause_in(errors):
+            return
+        observed = outcome.attempt.reply.get("observed")
+        calls = observed.get("calls") if isinstance(observed, dict) else None
+        # One mistake counts once in a class's report, under the exercise where it was made: the others are not `named`.
+        if absent := [other for other in others if other in missing_names(errors)]:
+            says = f"This calls `{absent[0]}`, which is not defined. Fix that first."
+            outcome.verdict = Verdict(name, "failed", says)
+        elif isinstance(calls, list) and any(other in calls for other in others):
+            earlier = {other: self.outcomes[other].verdict for other in others}
+            outcome.verdict = replace(judge(self.keys[name], observed, earlier), named=False)
+        outcome.problem = problem_behind(name, errors, outcome.rank, runner.steps, runner.failed, runner.left_out)
+
+
+def definitions_of(name: str, steps: Iterable[Step]) -> Iterator[Step]:
+    return (step for step in steps if step.statement and name in step.statement.sets)
+
+
+def task_of(key: AnswerKey) -> bytes:
+    """The part of an answer key that a child may see. It is encoded once."""
+    if "encoded_task" not in vars(key):
+        vars(key)["encoded_task"] = codec.dumps(key.task)
+    return vars(key)["encoded_task"]
