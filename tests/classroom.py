@@ -1,3 +1,4 @@
+import csv
 import json
 import shutil
 import zipfile
@@ -8,6 +9,11 @@ from attngrade.authoring.create import create_course
 from attngrade.cli import main
 from attngrade.course.opening import open_course, open_gradebook
 from support import SOLUTIONS
+
+
+def rows_of(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
 
 
 class Classroom:
@@ -61,6 +67,20 @@ class Classroom:
         """Each notebook's bytes, by its student and the number of its assignment."""
         paths = self.root.glob("submitted/*/*/*.ipynb")
         return {(path.parts[-3], path.parts[-2][:2]): path.read_bytes() for path in paths if "(" not in path.name}
+
+    def mark_by_hand(self, student, assignment, score, cell="written", comment=None):
+        """As Formgrader does it."""
+        with self.gradebook() as gradebook:
+            grade = gradebook.find_grade(cell, assignment, assignment, student)
+            grade.manual_score, grade.needs_manual_grade = score, False
+            if comment:
+                gradebook.find_comment(cell, assignment, assignment, student).manual_comment = comment
+            gradebook.db.commit()
+
+    def exported(self, *assignments):
+        """The rows of `attngrade export`, by student."""
+        self.run("export", *assignments)
+        return {row["student"]: row for row in rows_of(self.root / "grades.csv")}
 
     def snapshot(self):
         return {path: path.is_file() and (path.read_bytes(), path.stat().st_mtime_ns) for path in self.root.rglob("*")}

@@ -19,6 +19,7 @@ COMMANDS = {
     "handout": "write a folder for students, ready to zip or to push as a Binder repository",
     "collect": "file a download from Canvas or Moodle, or a folder for each student",
     "grade": "repair and grade an assignment's submissions",
+    "extend": "excuse a student's lateness, before or after they hand in",
     "report": "write one HTML page on how the class did, and what it misunderstood",
     "export": "write the marks as CSV, or into your Canvas or Moodle sheet",
     "feedback": "gather each student's feedback into a zip, to upload to Canvas or Moodle",

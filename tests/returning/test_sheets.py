@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from attngrade.collecting.roster import Student
 from attngrade.errors import CourseError
 from attngrade.grading.results import Result
-from attngrade.returning.export import as_text
 from attngrade.returning.filling import fill_sheet
 from attngrade.returning.sheet import read_sheet
 from attngrade.returning.standings import Standings
+from attngrade.returning.table import as_text
 
 LAB = "03_scaling"
 NAMES = ["Ash Tree", "Ash Tree", "Épicéa O'Wood", "Ива Белая", "Oak Tree", "Yew Tree"]
@@ -44,6 +44,12 @@ def canvas(marks=BEFORE, title=f"{LAB} (72)", other="Quiz on scaling (71)", poin
     ]
 
 
+def to_import(marks=AFTER, **titles):
+    """What Canvas should be given: who is who, our column, and only the rows that have a mark from us."""
+    header, _, points, *people = ([*row[:5], row[6]] for row in canvas(marks, **titles))
+    return saved([header, ["Points Possible", *points[1:]], *people[:4]])
+
+
 def moodle(marks=BEFORE, headers=ENGLISH, word="Participant ", first=11):
     people = enumerate(zip(NAMES, marks, strict=True), start=first)
     return [headers, *([f"{word}{id}", name, "", "Sent", mark, "10.00", "a,\nb"] for id, (name, mark) in people)]
@@ -56,13 +62,17 @@ def saved(rows, encoding="utf-8", top="", point=".", **dialect):
     return (top + text.getvalue()).encode(encoding, "replace")
 
 
+def rows_in(content):
+    return list(csv.reader(io.StringIO(content.decode())))
+
+
 @pytest.fixture
 def fill(tmp_path):
     def fill(content, standings, **options):
         (tmp_path / "sheet.csv").write_bytes(content)
         sheet = read_sheet(tmp_path / "sheet.csv")
         filled = fill_sheet(sheet, standings, **options)
-        return sheet.table.with_changes(filled.cells), "\n".join(filled.notes)
+        return sheet.with_marks(filled.cells), "\n".join(filled.notes)
 
     return fill
 
@@ -83,10 +93,17 @@ def fill(tmp_path):
     ],
     ids=str,
 )
-def test_however_it_was_saved_only_the_marks_change(fill, sheet, style):
+def test_however_it_was_saved_the_marks_are_the_same(fill, sheet, style):
     content, notes = fill(saved(sheet(), **style), standings(sheet.__name__))
-    assert content == saved(sheet(AFTER), **style)
-    assert "Left as it was, unreadable" in notes and "Left as it was, missing" in notes and "with 10)" in notes
+    is_unicode = saved(sheet(), **style).isascii() or "utf" in style.get("encoding", "utf")
+    assert ("read as Windows-1252" in notes) != is_unicode
+    if sheet is moodle:
+        assert content == saved(moodle(AFTER), **style)
+    elif is_unicode:
+        assert content == to_import()
+    else:  # Canvas goes by the ids
+        assert [row[1:] for row in rows_in(content)] == [row[1:] for row in rows_in(to_import())]
+    assert "Not filled, unreadable" in notes and "Not filled, missing" in notes and "with 10)" in notes
 
 
 @pytest.mark.parametrize(
@@ -105,7 +122,7 @@ def test_a_worksheet_may_be_in_any_language(fill, word, headers):
 
 @pytest.mark.parametrize("title", ["Lab 3: Scaling (72)", "Scaling (72)", "03 scaling (notebook) (72)"])
 def test_a_canvas_column_is_found_by_its_title(fill, title):
-    assert fill(saved(canvas(title=title)), standings("canvas"))[0] == saved(canvas(AFTER, title))
+    assert fill(saved(canvas(title=title)), standings("canvas"))[0] == to_import(title=title)
 
 
 @pytest.mark.parametrize(
@@ -115,28 +132,72 @@ def test_a_canvas_column_is_found_by_its_title(fill, title):
 def test_a_doubtful_column_is_never_guessed_and_can_be_chosen(fill, titles, cause):
     with pytest.raises(CourseError, match=cause):
         fill(saved(canvas(**titles)), standings("canvas"))
-    assert fill(saved(canvas(**titles)), standings("canvas"), chosen="72")[0] == saved(canvas(AFTER, **titles))
+    assert fill(saved(canvas(**titles)), standings("canvas"), chosen="72")[0] == to_import(**titles)
 
 
 def test_one_export_fills_every_assignment_that_has_a_column(fill):
     content, notes = fill(saved(canvas(other="02_masking (71)")), standings("canvas", ["01_other", "02_masking", LAB]))
-    assert list(csv.reader(io.StringIO(content.decode())))[3][5:7] == ["7.5", "7.5"]
+    assert rows_in(content)[2][5:] == ["7.5", "7.5"]
     assert "No column is plainly for 01_other" in notes
 
 
 def test_another_maximum_is_reported_and_scaled_only_on_request(fill):
     sheet = saved(canvas(points="100"))
     content, notes = fill(sheet, standings("canvas"))
-    assert content == saved(canvas(AFTER, points="100")) and "NOT scaled" in notes
-    scaled = canvas(["75", "0", "100", "32.5", "", "4.00"], points="100")
-    assert fill(sheet, standings("canvas"), scale=True)[0] == saved(scaled)
+    assert content == to_import(points="100") and "NOT scaled" in notes
+    scaled = to_import(["75", "0", "100", "32.5", "", "4.00"], points="100")
+    assert fill(sheet, standings("canvas"), scale=True)[0] == scaled
 
 
 def test_an_excused_student_stays_excused_and_one_without_a_row_is_named(fill):
     rows = canvas(["EX", *BEFORE[1:]])
     del rows[5]
     content, notes = fill(saved(rows), standings("canvas"))
-    assert b",EX," in content and "Unmatched with any row of the sheet: s13 (mark 10)" in notes
+    assert [row[1] for row in rows_in(content)[2:]] == ["12", "14"] and "Not filled, excused" in notes
+    assert "Unmatched with any row of the sheet: s13 (mark 10)" in notes
+
+
+def test_a_cell_that_canvas_would_discard_and_a_penalty_that_it_could_repeat_are_named(fill):
+    ours = standings("canvas")
+    ours.results[3].penalty = 1
+    content, notes = fill(saved(canvas(["N/A", *BEFORE[1:]])), ours)
+    assert [row[1] for row in rows_in(content)[2:]] == ["12", "13", "14"]
+    assert "3 filled in" in notes and "Not filled, N/A" in notes and "lose marks twice: Белая, Ива." in notes
+
+
+@pytest.mark.parametrize("sheet", [canvas, moodle])
+def test_assignments_that_are_named_together_are_summed(fill, sheet):
+    two = standings(sheet.__name__, ["02_masking", LAB])
+    for student in two.roster.values():
+        student.moodle_ids["02_masking"] = student.moodle_ids.get(LAB, "")
+    two.results[1].status, two.results[1].score = "needs_review", None
+    two.results[2].status, two.results[2].score = "missing", None
+    column = {"chosen": "72"} if sheet is canvas else {}
+    with pytest.raises(CourseError, match="their sum"):
+        fill(saved(sheet()), two, **column)
+    two.named = ["02_masking", LAB]
+    content, notes = fill(saved(sheet()), two, **column)
+    if sheet is canvas:
+        assert {row[1]: row[5] for row in rows_in(content)[2:]} == {"11": "15", "13": "10", "14": "6.5"}
+    else:
+        assert content == saved(moodle(["15", "", "10", "6.5", "", "4.00"]))
+    assert "out of 20" in notes and "Filled in without 02_masking" in notes and "Not filled, needs_review" in notes
+
+
+def test_a_cell_left_among_filled_ones_gets_a_warning(fill):
+    two = standings("canvas", ["02_masking", LAB])
+    assert "Canvas imports it too" not in fill(saved(canvas(other="02_masking (71)")), two)[1]
+    two.results[0].status, two.results[0].score = "missing", None
+    assert "Canvas imports it too" in fill(saved(canvas(other="02_masking (71)")), two)[1]
+
+
+def test_every_member_of_a_moodle_group_gets_its_mark(fill):
+    roster = {"A": Student("Team A", "moodle", moodle_ids={LAB: "13"})}
+    roster["Default"] = Student("Default group", "moodle", moodle_ids={LAB: ""})
+    ours = Standings([Result("A", LAB, "graded", 7, 10), Result("Default", LAB, "graded", 3, 10)], roster)
+    groups = ["Group", "Team_A", "Team_A", "Team B", "Team B", "Default group", "Team_A"]
+    content, _ = fill(saved([[*row, group] for row, group in zip(moodle([""] * 6), groups, strict=True)]), ours)
+    assert [row[4] for row in rows_in(content)[1:]] == ["7", "7", "", "", "3", "7"]
 
 
 def test_another_assignment_s_worksheet_gets_nobody_s_marks(fill):
@@ -154,7 +215,7 @@ def test_a_worksheet_s_numbers_tell_its_assignment_or_we_ask(fill):
 
 
 def test_students_from_folders_match_by_login_or_by_a_name_that_is_theirs_alone(fill):
-    assert fill(saved(canvas()), standings("folder"))[0] == saved(canvas(AFTER))
+    assert fill(saved(canvas()), standings("folder"))[0] == to_import()
     content, notes = fill(saved(moodle()), standings("folder"))
     assert content == saved(moodle(["", "", *AFTER[2:]]))
     assert "s11 is ambiguous" in notes and "by name alone" in notes

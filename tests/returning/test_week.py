@@ -1,20 +1,15 @@
 """From a download to marks and feedback, with real grading."""
 
-import csv
 import re
 import subprocess
 import sys
 import zipfile
 
 from attngrade.course.opening import open_course, open_gradebook
+from classroom import rows_of
 from support import ROOT
 
 ONE = "01_queries_keys_values"
-
-
-def rows_of(path):
-    with path.open(encoding="utf-8") as file:
-        return list(csv.DictReader(file))
 
 
 def test_marks_by_hand_reach_the_csv_the_worksheet_and_the_feedback(room):
@@ -61,4 +56,4 @@ def test_the_demo_ranks_the_mistakes_that_its_made_up_class_was_given(tmp_path):
     ranked = re.findall(r"<b>(\d)</b> of 10.*?<code>(\w+)", page, re.DOTALL)
     assert ranked == [("4", "attention_weights"), ("2", "attention_scores"), ("1", "project_qkv")]
     marks = [row[f"{ONE} (7001)"] for row in rows_of(tmp_path / "demo/gradebook-filled.csv")[1:]]
-    assert (len(marks), marks.count("")) == (12, 2)
+    assert (len(marks), marks.count("")) == (10, 0)

@@ -4,14 +4,14 @@ import argparse
 from collections import Counter
 from pathlib import Path
 
-from attngrade.commands import write_output
+from attngrade.commands import say, write_output
 from attngrade.errors import CourseError
 from attngrade.returning.sheet import is_sheet, read_sheet
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("assignment", metavar="ASSIGNMENT", nargs="?", help="default: all")
+    add("assignments", metavar="ASSIGNMENT", nargs="*", help="default: all; a sheet's column gets the sum of several")
     add("--output", metavar="FILE", type=Path, help="default: grades.csv in the course, or the sheet's name + -filled")
     add("--sheet", metavar="FILE", type=Path, help="fill in a copy of this Canvas gradebook or Moodle worksheet")
     add("--column", metavar="HEADER", help="the sheet's column for the marks, where that is not plain")
@@ -24,15 +24,20 @@ def run(args: argparse.Namespace) -> None:
         raise CourseError("--column and --scale are for filling in a sheet. Name one with --sheet FILE.")
     sheet = read_sheet(args.sheet) if args.sheet else None
 
+    from attngrade.course.opening import open_course
     from attngrade.returning.export import marks_csv
     from attngrade.returning.filling import fill_sheet
     from attngrade.returning.standings import read_standings
+    from attngrade.returning.times import record_times
 
-    standings = read_standings(course, [args.assignment] if args.assignment else [])
+    standings = read_standings(course, args.assignments)
     if sheet:
+        if sheet.system == "moodle":
+            say(record_times(open_course(course), sheet, standings))
+            standings = read_standings(course, args.assignments)
         filled = fill_sheet(sheet, standings, args.column, args.scale)
         output = args.output or sheet.path.with_stem(f"{sheet.path.stem}-filled")
-        write_output(output, sheet.table.with_changes(filled.cells), filled.notes)
+        write_output(output, sheet.with_marks(filled.cells), filled.notes)
         return
     output = args.output or course / "grades.csv"
     if is_sheet(output):

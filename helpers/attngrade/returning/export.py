@@ -1,39 +1,25 @@
 """The marks as our own CSV."""
 
-import csv
-import io
-import re
-
-from attngrade.returning.standings import Standings
+from attngrade.grading.results import Result
+from attngrade.returning.standings import Standings, notes_on
+from attngrade.returning.table import csv_bytes, mark
 
 COLUMNS = ["student", "assignment", "score", "max_score", "status", "name", "late", "needs_manual_grade", "notes"]
 
 
 def marks_csv(standings: Standings) -> bytes:
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(COLUMNS)
-    for result in standings.results:
-        writer.writerow(
-            [
-                as_text(result.student),
-                as_text(result.assignment),
-                "" if result.score is None else mark(result.score),
-                mark(result.max_score),
-                result.status,
-                as_text(standings.roster[result.student].name),
-                "yes" if result.delay.seconds else "no",
-                "yes" if result.needs_manual else "no",
-                as_text(" ".join(result.reasons + result.repairs)),
-            ]
-        )
-    return text.getvalue().encode(errors="replace")
+    return csv_bytes([COLUMNS, *(_row(each, standings.roster[each.student].name) for each in standings.results)])
 
 
-def mark(score: float, places: int = 4) -> str:
-    return f"{score:.{places}f}".rstrip("0").rstrip(".")
-
-
-def as_text(cell: str) -> str:
-    """A spreadsheet runs a cell that starts like a formula. Where it splits at semicolons, so may any part of one."""
-    return re.sub(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@＝＋－＠])", r"\1'", cell)
+def _row(result: Result, name: str) -> list[str]:
+    return [
+        result.student,
+        result.assignment,
+        "" if result.score is None else mark(result.score),
+        mark(result.max_score),
+        result.status,
+        name,
+        "yes" if result.delay.seconds else "no",
+        "yes" if result.needs_manual else "no",
+        notes_on(result),
+    ]

@@ -1,92 +1,130 @@
-"""Put the marks into the instructor's own sheet. A cell that we have no sure mark for stays as it was."""
+"""Put the marks into the instructor's own sheet. A cell that we have no sure mark for is never filled."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
 
 from attngrade.errors import CourseError
 from attngrade.grading.results import Result
-from attngrade.returning.export import mark
 from attngrade.returning.matching import match_people, worksheet_assignment
-from attngrade.returning.sheet import Sheet, canvas_columns, find_column
+from attngrade.returning.sheet import Person, Sheet, canvas_columns, find_column
 from attngrade.returning.standings import Standings
-from attngrade.returning.table import number
+from attngrade.returning.table import mark, number
 from attngrade.terminal import printable
+
+NOT_TO_FILL = {"ex": "excused", "excused": "excused", "n/a": "N/A in the sheet, so Canvas would discard a mark"}
 
 
 @dataclass
 class Filled:
-    cells: dict[tuple[int, int], str] = field(default_factory=dict)
+    cells: dict[tuple[int, int], str] = field(default_factory=dict)  # by row and column
     notes: list[str] = field(default_factory=list)
 
 
 def fill_sheet(sheet: Sheet, standings: Standings, chosen: str | None = None, scale: bool = False) -> Filled:
-    handed_in, filled = standings.by_assignment(), Filled()
-    if not handed_in:
-        raise CourseError("There are no marks to fill in: nothing has been collected.")
-    names = [worksheet_assignment(sheet, standings.roster, handed_in)] if sheet.system == "moodle" else [*handed_in]
-    if chosen is not None and len(names) > 1:
-        raise CourseError(f"Name the assignment that --column is for: {' or '.join(names)}.")
-    columns: dict[int, str] = {}
-    for name in names:
-        column = find_column(sheet, name, chosen)
-        if column is None:
-            listed = ", ".join(f'"{sheet.headers[each]}"' for each in canvas_columns(sheet)) or "none"
-            filled.notes.append(
-                f"No column is plainly for {name}. Choose one: attngrade export {name} --sheet FILE --column HEADER. "
-                f"The sheet's assignments: {listed}."
-            )
-        elif columns.setdefault(column, name) != name:
+    filled = Filled(notes=sheet.table.notes)
+    columns: dict[int, list[str]] = defaultdict(list)
+    for name in assignments_for(sheet, standings):
+        if (column := find_column(sheet, name, chosen)) is not None:
+            columns[column].append(name)
+            continue
+        listed = ", ".join(f'"{sheet.headers[each]}"' for each in canvas_columns(sheet)) or "none"
+        filled.notes.append(
+            f"No column is plainly for {name}. Choose one: attngrade export {name} --sheet FILE --column HEADER. "
+            f"The sheet's assignments: {listed}."
+        )
+    for column, names in columns.items():
+        if len(names) > 1 and not standings.named:
             raise CourseError(
-                f'"{sheet.headers[column]}" is ambiguous: it fits {columns[column]} and {name}. Name the assignment.'
+                f'"{sheet.headers[column]}" is ambiguous: it could be for {" or ".join(names)}. '
+                "Name the assignment. If you name several, the column gets their sum."
             )
-    for column, name in columns.items():
-        _fill_column(sheet, column, handed_in[name], standings, scale, filled)
+        _fill_column(sheet, column, names, standings, scale, filled)
     if not filled.cells:
         raise CourseError("\n".join(map(printable, [f"No mark could be put into {sheet.path.name}.", *filled.notes])))
+    rows = {row for row, _ in filled.cells}
+    if len(filled.cells) < len(rows) * len({column for _, column in filled.cells}):
+        filled.notes.append(
+            "Some rows have a cell that was not filled, and Canvas imports it too, even if it is empty. If marks were "
+            "given there since you downloaded the sheet, download it again, or export one assignment at a time."
+        )
     return filled
 
 
-def _fill_column(
-    sheet: Sheet, column: int, results: list[Result], standings: Standings, scale: bool, filled: Filled
-) -> None:
-    assignment, ours, theirs = results[0].assignment, results[0].max_score, sheet.maximum(column)
+def assignments_for(sheet: Sheet, standings: Standings) -> list[str]:
+    if not (handed_in := standings.by_assignment()):
+        raise CourseError("There are no marks to fill in: nothing has been collected.")
+    if standings.named:
+        return standings.named
+    return [worksheet_assignment(sheet, standings.roster, handed_in)] if sheet.system == "moodle" else [*handed_in]
+
+
+def work_by_row(sheet: Sheet, standings: Standings, assignment: str) -> tuple[dict[Person, Result], list[str]]:
+    """The work that belongs to each row of the sheet, and what the instructor should know."""
     # Someone who handed nothing in must not compete for a row with a namesake who did.
-    roster = {each.student: standings.roster[each.student] for each in results if each.status != "missing"}
-    matches, notes = match_people(sheet, roster, assignment)
+    results = {each.student: each for each in standings.by_assignment().get(assignment, []) if each.status != "missing"}
+    matches, notes = match_people(sheet, {id: standings.roster[id] for id in results}, assignment)
+    unmatched = [results[id] for id in sorted(results.keys() - set(matches.values()))]
+    listed = [f"{one.student} ({one.status if one.score is None else 'mark ' + mark(one.score)})" for one in unmatched]
+    notes += [f"Unmatched with any row of the sheet: {'; '.join(listed)}."] if listed else []
+    return {person: results[id] for person, id in matches.items()}, notes
+
+
+def _fill_column(
+    sheet: Sheet, column: int, names: list[str], standings: Standings, scale: bool, filled: Filled
+) -> None:
+    title = " + ".join(names)
+    ours = sum({each.assignment: each.max_score for each in standings.results if each.assignment in names}.values())
+    theirs, notes = sheet.maximum(column), []
     if scale and not (ours and theirs):
-        raise CourseError(f'Cannot scale {assignment}: it, or "{sheet.headers[column]}", has no maximum above 0.')
+        raise CourseError(f'Cannot scale {title}: it, or "{sheet.headers[column]}", has no maximum above 0.')
     if theirs is None:
-        notes.insert(0, f"The sheet gives no one maximum. Check that it is {ours:g}.")
+        notes.append(f"The sheet gives no one maximum. Check that it is {ours:g}.")
     elif theirs != ours:
         outcome = "The marks were scaled to fit." if scale else "The marks were NOT scaled: add --scale for that."
-        notes.insert(0, f"The sheet is out of {theirs:g}, and the assignment is out of {ours:g}. {outcome}")
-    factor, point = theirs / ours if scale and theirs else 1, sheet.decimal_mark()
+        notes.append(f"The sheet is out of {theirs:g}, and the assignment is out of {ours:g}. {outcome}")
+    factor = theirs / ours if scale and theirs else 1
 
-    by_student, groups, count = {result.student: result for result in results}, defaultdict(list), 0
+    work: dict[Person, list[Result]] = defaultdict(list)
+    for name in names:
+        by_row, matching_notes = work_by_row(sheet, standings, name)
+        notes += matching_notes
+        for person, result in by_row.items():
+            work[person].append(result)
+
+    listed, count = defaultdict(list), 0
     for person in sheet.people:
-        result, old = by_student.pop(matches.get(person, ""), None), sheet.table.at(person.row, column)
+        parts, old = work[person], sheet.table.at(person.row, column)
         who = person.name or f"row {person.row + 1}"
-        if result is None:
-            groups["Left as it was, missing or unmatched with any work here"].append(who)
-        elif result.score is None:
-            groups[f"Left as it was, {result.status}"].append(who)
-        elif old.casefold() in ("ex", "excused"):
-            groups["Left as it was, excused"].append(who)
-        else:
-            new = mark(result.score * factor, places=2)
-            filled.cells[person.row, column] = old if number(old) == float(new) else new.replace(".", point)
-            count += 1
-            if old not in ("", "-") and number(old) != float(new):
-                groups["Replaced an earlier mark"].append(f"{who} ({old} with {new})")
-            if result.status == "needs_review":
-                groups["Filled in, but needs_review (see `attngrade report`)"].append(who)
-            if result.needs_manual:
-                groups["Filled in, with answers still to mark by hand, which count 0 until you do"].append(who)
-            if result.delay.seconds:
-                groups["Late"].append(who)
-    for result in by_student.values():
-        if result.status != "missing":
-            has = result.status if result.score is None else f"mark {mark(result.score)}"
-            groups["Unmatched with any row of the sheet"].append(f"{result.student} ({has})")
-    notes += [f"{heading}: {'; '.join(people)}." for heading, people in groups.items()]
-    filled.notes += [f'{assignment}: {count} filled in under "{sheet.headers[column]}".', *(f"  {n}" for n in notes)]
+        if why := _why_not_filled(parts, old):
+            listed[f"Not filled, {why}"].append(who)
+            continue
+        new = mark(sum(part.score or 0 for part in parts) * factor, places=2)
+        filled.cells[person.row, column] = old if number(old) == float(new) else new
+        count += 1
+        if old not in ("", "-") and number(old) != float(new):
+            listed["Replaced an earlier mark"].append(f"{who} ({old} with {new})")
+        for heading in _cautions(parts, names, sheet.system):
+            listed[heading].append(who)
+    notes += [f"{heading}: {'; '.join(people)}." for heading, people in listed.items()]
+    filled.notes += [f'{title}: {count} filled in under "{sheet.headers[column]}".', *(f"  {note}" for note in notes)]
+
+
+def _why_not_filled(parts: list[Result], old: str) -> str:
+    if not parts:
+        return "missing or unmatched with any work here"
+    return next((part.status for part in parts if part.score is None), NOT_TO_FILL.get(old.casefold(), ""))
+
+
+def _cautions(parts: list[Result], names: list[str], system: str) -> list[str]:
+    """What the instructor should know about a mark that was filled in."""
+    lacking = " and ".join(name for name in names if all(part.assignment != name for part in parts))
+    has_penalty = any(part.penalty for part in parts)
+    twice = ". Turn off Canvas's own late policy, or they lose marks twice" if system == "canvas" else ""
+    cautions = {
+        f"Filled in without {lacking}, which they did not hand in": lacking,
+        "Filled in, but needs_review (see `attngrade report`)": any(part.status == "needs_review" for part in parts),
+        "Filled in, with answers still to mark by hand, which count 0 until you do": any(p.needs_manual for p in parts),
+        "Late": not has_penalty and any(part.delay.seconds for part in parts),
+        f"Late, with the late penalty taken off{twice}": has_penalty,
+    }
+    return [heading for heading, applies in cautions.items() if applies]

@@ -8,12 +8,12 @@ from collections.abc import Collection
 from attngrade.collecting.names import squashed, words
 from attngrade.collecting.roster import Roster, Student
 from attngrade.errors import CourseError
-from attngrade.returning.sheet import Person, Sheet, is_about
+from attngrade.returning.sheet import GROUP_HEADERS, Person, Sheet, is_about
 
 
 def match_people(sheet: Sheet, roster: Roster, assignment: str) -> tuple[dict[Person, str], list[str]]:
-    """Each row's student id, and what the instructor should know."""
-    by_number, by_login, by_name = defaultdict(list), defaultdict(list), defaultdict(list)
+    """Each row's student id, and what the instructor should know. A group's members all get the group's id."""
+    by_number, by_login, by_name, groups = defaultdict(list), defaultdict(list), defaultdict(list), _groups(sheet)
     for person in sheet.people:
         by_number[person.number].append(person)
         by_name[_any_order(person.name)].append(person)
@@ -23,6 +23,10 @@ def match_people(sheet: Sheet, roster: Roster, assignment: str) -> tuple[dict[Pe
     claims: dict[Person, list[str]] = defaultdict(list)
     notes, by_name_alone = [], []
     for id, student in roster.items():
+        if members := groups.get(squashed(student.canvas_names.get(assignment, student.name))):
+            for person in members:
+                claims[person].append(id)
+            continue
         if sheet.system == "canvas" and student.canvas_id and student.canvas_id in by_number:
             found = by_number[student.canvas_id]
         elif sheet.system == "moodle" and assignment in student.moodle_ids:
@@ -57,12 +61,13 @@ def match_people(sheet: Sheet, roster: Roster, assignment: str) -> tuple[dict[Pe
 
 def worksheet_assignment(sheet: Sheet, roster: Roster, assignments: Collection[str]) -> str:
     """A Moodle worksheet does not name its assignment, but its participant numbers usually give it away."""
-    people = {person.number: person for person in sheet.people}
+    people, groups = {person.number: person for person in sheet.people}, _groups(sheet)
     votes = Counter(
         assignment
         for student in roster.values()
         for assignment, number in student.moodle_ids.items()
-        if assignment in assignments and number in people and _may_be(sheet, people[number], student)
+        if assignment in assignments
+        and (squashed(student.name) in groups or (number in people and _may_be(sheet, people[number], student)))
     )
     most = max(votes.values(), default=0)
     # An assignment with few votes is a notebook or two handed in at the wrong place.
@@ -71,9 +76,18 @@ def worksheet_assignment(sheet: Sheet, roster: Roster, assignments: Collection[s
     if len(fitting) > 1:
         raise CourseError(
             f"Which assignment is {sheet.path.name} for? That is ambiguous, so name it, as in: "
-            f"attngrade export {fitting[-1]} --sheet FILE"
+            f"attngrade export {fitting[-1]} --sheet FILE. If you name several, the sheet gets their sum."
         )
     return fitting[0]
+
+
+def _groups(sheet: Sheet) -> dict[str, list[Person]]:
+    """Each group's members. Moodle lists those who are in no group under "Default group"."""
+    groups = defaultdict(list)
+    for person in sheet.people:
+        if name := squashed(sheet.cell(person, *GROUP_HEADERS)):
+            groups[name].append(person)
+    return groups
 
 
 def _may_be(sheet: Sheet, person: Person, student: Student) -> bool:
@@ -88,7 +102,7 @@ def _may_be(sheet: Sheet, person: Person, student: Student) -> bool:
     if (ours and theirs and (ours <= theirs or theirs <= ours)) or squashed(student.name) == squashed(person.name):
         return True
     # Excel's plain CSV turns a letter that its code page lacks into "?" or a look-alike.
-    is_lossy = sheet.table.encoding == "cp1252" or sheet.table.text.isascii()
+    is_lossy = not sheet.table.encoding.startswith("utf") or sheet.table.text.isascii()
     return is_lossy and _ascii_pattern(student.name).fullmatch(re.sub(r"[\s'.,-]", "", person.name)) is not None
 
 

@@ -9,8 +9,8 @@ import jinja2
 from markupsafe import Markup, escape
 
 from attngrade.grading.results import Result
-from attngrade.returning.export import mark
 from attngrade.returning.standings import Standings
+from attngrade.returning.table import mark
 
 BANDS = 10
 LOW_SHARE = 0.5  # of the points: under this, a student needs attention

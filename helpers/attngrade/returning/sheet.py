@@ -1,12 +1,13 @@
-"""Find the students and the columns of marks in a Canvas gradebook or a Moodle grading worksheet."""
+"""A Canvas gradebook or a Moodle grading worksheet: find its students and its columns of marks, and write it back."""
 
+import functools
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from attngrade.collecting.names import squashed, words
 from attngrade.errors import CourseError
-from attngrade.returning.table import NUMBER, Table, number, readings
+from attngrade.returning.table import NUMBER, Table, csv_bytes, number, readings
 
 HEADER_ROWS = 20  # how far down the header may stand, under a title or Excel's "sep=;"
 CANVAS_COLUMN = re.compile(r"(.*?)\s*[(（](\d+)[)）]", re.DOTALL)
@@ -14,6 +15,9 @@ PARTICIPANT = re.compile(r"[^\d@]+?(\d+)")  # "Participant 12", "Teilnehmer/in12
 # A help only. In any other language the grade is found by its place, just before the maximum grade.
 GRADE_HEADERS = {"grade", "bewertung", "note", "nota", "calificación", "valutazione", "cijfer", "ocena", "оценка"}
 GRADE_HEADERS |= {"betyg", "karakter", "arvosana", "známka", "оцінка", "評点", "成绩", "成績", "성적"}
+GROUP_HEADERS = {"group", "groupname", "gruppe", "groupe", "grupo", "gruppo", "groep", "grupa", "группа", "グループ"}
+CANVAS_IDENTITY = ["Student", "LastName", "FirstName", "ID", "SIS User ID", "SIS Login ID", "Integration ID"]
+CANVAS_IDENTITY += ["Root Account", "Section"]
 
 
 @dataclass(frozen=True)
@@ -37,18 +41,47 @@ class Sheet:
     def headers(self) -> list[str]:
         return self.table.texts(self.header)
 
+    def cell(self, person: Person, *headers: str) -> str:
+        """The person's cell under one of these headers, given in lower case and without spaces; "" if there is none."""
+        columns = (column for column, header in enumerate(self.titles) if header in headers)
+        return next((self.table.at(person.row, column) for column in columns), "")
+
+    @functools.cached_property
+    def titles(self) -> list[str]:
+        return [squashed(header) for header in self.headers]
+
     def maximum(self, column: int) -> float | None:
         if self.system == "moodle":
-            named = (each for each, header in enumerate(self.headers) if squashed(header) == "maximumgrade")
+            named = (each for each, title in enumerate(self.titles) if title == "maximumgrade")
             return _constant(self, next(named, column + 1))
         return None if self.points_row is None else number(self.table.at(self.points_row, column))
 
     def decimal_mark(self) -> str:
         """The one that the sheet's own marks use. Excel drops ",00", and then its semicolons tell."""
-        columns = canvas_columns(self) if self.system == "canvas" else range(len(self.headers))
+        columns = range(len(self.headers))
         cells = (self.table.at(row, column) for row in range(self.header, len(self.table.rows)) for column in columns)
         marks = [match[1] for cell in cells if (match := NUMBER.fullmatch(cell)) and match[1]]
         return max(".,", key=marks.count) if marks else "," if self.table.delimiter == ";" else "."
+
+    def with_marks(self, marks: dict[tuple[int, int], str]) -> bytes:
+        """The file to import, with a mark in each (row, column) of `marks`."""
+        if self.system == "moodle":
+            point = self.decimal_mark()
+            return self.table.with_changes({place: text.replace(".", point) for place, text in marks.items()})
+        # Canvas imports every cell, even an old or empty one. So it gets only the rows and columns that we filled.
+        identity = {
+            name: self.titles.index(squashed(name)) for name in CANVAS_IDENTITY if squashed(name) in self.titles
+        }
+        identity = ({"Student": 0} if next(iter(identity)) == "ID" else {}) | identity
+        identity.setdefault("Section", -1)  # its importer insists on this column
+        rows, columns = (sorted(set(each)) for each in zip(*marks, strict=True))
+        lines = [[*identity, *(self.headers[column] for column in columns)]]
+        for row in rows if self.points_row is None else [self.points_row, *rows]:
+            who = ["" if column < 0 else self.table.at(row, column) for column in identity.values()]
+            who[0] = "Points Possible" if row == self.points_row else who[0]
+            cells = (marks.get((row, column), self.table.at(row, column)) for column in columns)
+            lines.append([*who, *(cell if number(cell) is None else cell.replace(",", ".") for cell in cells)])
+        return csv_bytes(lines)
 
 
 def read_sheet(path: Path) -> Sheet:

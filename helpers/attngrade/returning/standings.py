@@ -1,7 +1,7 @@
 """The class's results, with what only collecting knows: names, late flags, and what came instead of a notebook."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from attngrade.collecting.names import squashed
@@ -14,6 +14,7 @@ from attngrade.grading.results import Result, class_results
 class Standings:
     results: list[Result]
     roster: Roster
+    named: list[str] = field(default_factory=list)  # the assignments that were asked for, if not all
 
     def by_assignment(self) -> dict[str, list[Result]]:
         """Only the assignments that somebody has handed in."""
@@ -26,7 +27,8 @@ class Standings:
 def read_standings(root: Path, wanted: list[str]) -> Standings:
     """Of these assignments; by default, of all."""
     course = open_course(root)
-    results = [result for name in assignment_names(course, wanted) for result in class_results(root, name)]
+    names = assignment_names(course, wanted)
+    results = [result for name in names for result in class_results(root, name)]
     with open_gradebook(course) as gradebook:
         roster = read_roster(root, gradebook)
     namesakes = defaultdict(list)
@@ -43,4 +45,15 @@ def read_standings(root: Path, wanted: list[str]) -> Standings:
             result.reasons = [f"No notebook of this course was handed in, only {instead}."]
         elif not student.canvas_id and (others := namesakes[result.assignment, squashed(student.name)]):
             result.reasons = [f"Nothing was submitted under this id. It may be under {' or '.join(others)}."]
-    return Standings(results, roster)
+    return Standings(results, roster, names if wanted else [])
+
+
+def notes_on(result: Result) -> str:
+    """All that an instructor should know about one mark."""
+    return " ".join(filter(None, [*result.reasons, *result.repairs, lateness_of(result)]))
+
+
+def lateness_of(result: Result) -> str:
+    return result.delay.note + (
+        f" The late penalty, already taken off, is {result.penalty:g}." if result.penalty else ""
+    )

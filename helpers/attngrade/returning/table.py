@@ -1,19 +1,24 @@
-"""A CSV file in which we change a few cells and not one other byte.
+"""CSV files: read one however a spreadsheet saved it, change a few cells in it, or write a new one.
 
-The csv module cannot do that: it forgets how each cell was quoted and how each line ended.
+The csv module cannot change a file and keep the rest: it forgets how each cell was quoted and how each line ended.
 """
 
-import codecs
+import csv
+import io
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+
+import charset_normalizer
 
 from attngrade.errors import CourseError
 
 MAX_BYTES = 50_000_000
 DELIMITERS = ",;\t|"
-NUMBER = re.compile(r"-?\d+(?:([.,])\d+)?")
+NUMBER = re.compile(r"[-+]?(?=[.,]?\d)\d*(?:([.,])\d+)?")
+# Excel's plain CSV is in the computer's own code page. Whichever that was, one of the last two keeps every byte.
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "latin_1"]
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,12 @@ class Table:
     encoding: str
     delimiter: str
     rows: list[list[Cell]]
+
+    @property
+    def notes(self) -> list[str]:
+        """What the instructor should know about how the file was read."""
+        note = "The sheet is not Unicode, so it was read as Windows-1252. If letters look wrong, save it as CSV UTF-8."
+        return [] if self.encoding.startswith("utf") else [note]
 
     def at(self, row: int, column: int) -> str:
         cells = self.rows[row]
@@ -52,7 +63,7 @@ class Table:
             is_quoted = self.delimiter in value or self.text[start:end].lstrip().startswith('"')
             pieces += [self.text[position:start], self.delimiter * padding, f'"{value}"' if is_quoted else value]
             position = end
-        return "".join([*pieces, self.text[position:]]).encode(self.encoding, "surrogateescape")
+        return "".join([*pieces, self.text[position:]]).encode(self.encoding)
 
 
 def readings(path: Path) -> Iterator[Table]:
@@ -64,7 +75,10 @@ def readings(path: Path) -> Iterator[Table]:
     content = path.read_bytes()
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise CourseError(f"{path.name} is a workbook or a zip. Save the sheet as CSV, and name that file.")
-    text, encoding = _decode(path, content)
+    reading = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=1).best()
+    if reading is None or "\0" in (text := str(reading)):
+        raise CourseError(f"{path.name} is not text, or was cut short. Export it again as CSV.")
+    encoding = "utf_8_sig" if reading.bom and reading.encoding == "utf_8" else reading.encoding
     for delimiter in sorted(DELIMITERS, key=text[:10_000].count, reverse=True):
         yield Table(text, encoding, delimiter, _split(text, delimiter))
 
@@ -74,25 +88,27 @@ def number(text: str) -> float | None:
     return float(text.replace(",", ".")) if NUMBER.fullmatch(text) else None
 
 
-def _decode(path: Path, content: bytes) -> tuple[str, str]:
-    """Text that encodes to the very same bytes, its byte-order mark included."""
-    is_little = content.startswith(codecs.BOM_UTF16_LE) or content[1:2] == b"\0"
-    is_big = content.startswith((codecs.BOM_UTF16_BE, b"\0"))
-    for encoding in ["utf-16-le"] if is_little else ["utf-16-be"] if is_big else ["utf-8"]:
-        try:
-            return content.decode(encoding), encoding
-        except UnicodeDecodeError:
-            if encoding != "utf-8":
-                raise CourseError(f"{path.name} is not text, or was cut short. Export it again as CSV.") from None
-    # Excel's plain CSV is in the computer's own code page. Whichever that was, every byte comes back unchanged.
-    return content.decode("cp1252", "surrogateescape"), "cp1252"
+def mark(score: float, places: int = 4) -> str:
+    return f"{score:.{places}f}".rstrip("0").rstrip(".")
+
+
+def as_text(cell: str) -> str:
+    """A spreadsheet runs a cell that starts like a formula. Where it splits at semicolons, so may any part of one."""
+    return re.sub(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@＝＋－＠])", r"\1'", cell)
+
+
+def csv_bytes(rows: Iterable[Iterable[str]]) -> bytes:
+    """In UTF-8, with commas. No cell can run as a formula."""
+    text = io.StringIO()
+    csv.writer(text).writerows(map(as_text, row) for row in rows)
+    return text.getvalue().encode(errors="replace")
 
 
 def _split(text: str, delimiter: str) -> list[list[Cell]]:
     stop = re.escape(delimiter)
     pattern = re.compile(rf'( *"((?:[^"]++|"")*+)" *|[^{stop}\r\n]*)({stop}|\r\n|\r|\n|\Z)')
     rows: list[list[Cell]] = [[]]
-    for match in pattern.finditer(text, int(text.startswith("\ufeff"))):
+    for match in pattern.finditer(text):
         value = match[1] if match[2] is None else match[2].replace('""', '"')
         rows[-1].append(Cell(value.strip(), *match.span(1)))
         if not match[3]:
