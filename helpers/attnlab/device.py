@@ -14,8 +14,17 @@ def devices_here() -> list[str]:
 
 
 def best_device() -> torch.device:
-    """CUDA if there is one, else MPS, else the CPU."""
-    return torch.device(devices_here()[0])
+    """CUDA if there is one that works, else MPS, else the CPU."""
+    return torch.device(next(name for name in devices_here() if name == "cpu" or can_compute(name)))
+
+
+def can_compute(name: str) -> bool:
+    """PyTorch calls a GPU available even when it is too old for this build. Only the first operation fails."""
+    try:
+        return (torch.ones(1, device=name) + 1).item() == 2
+    except RuntimeError as error:
+        print(f"PyTorch cannot compute on {name}, so it is not used: {str(error).splitlines()[0]}")
+        return False
 
 
 def find_device(name: str) -> torch.device:
@@ -40,9 +49,15 @@ def synchronize(device: torch.device) -> None:
         torch.mps.synchronize()
 
 
+def release_memory(device: torch.device) -> None:
+    """Give back the GPU memory that PyTorch holds in reserve."""
+    if device.type != "cpu":
+        torch.get_device_module(device).empty_cache()
+
+
 def free_bytes(device: torch.device) -> int:
-    """The memory that new tensors can use on a GPU, once PyTorch has given back what it holds in reserve."""
-    torch.get_device_module(device).empty_cache()
+    """The memory that new tensors can use on a GPU."""
+    release_memory(device)
     if device.type == "cuda":
         return torch.cuda.mem_get_info(device.index)[0]
     return torch.mps.recommended_max_memory() - torch.mps.driver_allocated_memory()

@@ -26,12 +26,23 @@ def pretend(monkeypatch):
 
 
 def test_cuda_is_preferred_then_mps(pretend):
+    pretend(device, can_compute=True)
     assert device.best_device() == CPU
     pretend(torch.backends.mps, is_available=True)
     assert device.best_device() == MPS
     pretend(torch.cuda, is_available=True, device_count=2)
     assert device.best_device() == CUDA
     assert device.find_device("cuda:1") == torch.device("cuda", 1)
+
+
+def test_a_gpu_that_is_too_old_for_this_pytorch_is_passed_over(pretend, monkeypatch, capsys):
+    def no_kernel(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device\nMore advice.")
+
+    pretend(torch.cuda, is_available=True, device_count=0)
+    monkeypatch.setattr(torch, "ones", no_kernel)
+    assert device.best_device() == CPU
+    assert "cannot compute on cuda, so it is not used: CUDA error: no kernel image" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("name", ["cuda", "cuda:0", "mps", "gpu", "meta", ""])

@@ -166,6 +166,20 @@ def test_a_damaged_sweep_is_refused_with_the_place(saved, old, new, says):
         timing.read_sweep(path)
 
 
+def test_a_damaged_sweep_does_not_hide_the_good_ones(saved, tmp_path, monkeypatch, capsys):
+    text, titles = saved[0].read_text(), []
+    no_attention = "\n".join(line for line in text.splitlines() if "attention" not in line)
+    files = {"a": text.replace("0.0259", "?"), "b": no_attention, "c": "", "d": "\0" * 200_000, "good": text}
+    for name, content in files.items():
+        (tmp_path / f"vocab_sweep_{name}.csv").write_text(content)
+    (tmp_path / "vocab_sweep_e.csv").mkdir()
+    monkeypatch.setattr(plt, "show", lambda: (titles.append(plt.gca().get_title()), plt.close()))
+    timing.plot_saved_sweeps(tmp_path)
+    assert [title.splitlines()[0] for title in titles] == ["vocab_sweep_good.csv"] and not plt.get_fignums()
+    said = capsys.readouterr().out
+    assert all(f"Skipped vocab_sweep_{name}.csv." in said for name in "abcde") and "line 2: median_ms" in said
+
+
 @pytest.fixture
 def bench(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

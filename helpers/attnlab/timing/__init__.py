@@ -1,6 +1,6 @@
-"""The timing lab of notebooks 08 and 09: measure this machine, and read what an H100 measured."""
+"""The timing lab of notebooks 08, 09 and 12: measure this machine, and read what an H100 measured."""
 
-from attnlab.timing.curves import crossing_text, curve, plot_sweep, slope
+from attnlab.timing.curves import crossing_text, curve, plot_saved_sweeps, plot_sweep, slope
 from attnlab.timing.measure import Shape, benchmark, choose_shape, stages, sweep
 from attnlab.timing.memory import peak_bytes
 from attnlab.timing.results import H100, read_sweep, recording
@@ -15,6 +15,7 @@ __all__ = [
     "curve",
     "gpu_or_stand_in",
     "peak_bytes",
+    "plot_saved_sweeps",
     "plot_sweep",
     "read_sweep",
     "recording",

@@ -1,21 +1,25 @@
 """Read a sweep: its curves, their slopes, where they cross, and its picture."""
 
+import csv
 from collections.abc import Sequence
+from pathlib import Path
 
+import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 
 from attnlab import plots
-from attnlab.timing.results import SETTINGS, Row
+from attnlab.errors import PlainError
+from attnlab.timing.results import SETTINGS, Row, read_sweep
 
 
 def curve(rows: list[Row], stage: str, clock: str = "synchronized") -> tuple[list[int], list[float]]:
     """One stage's vocabulary sizes, and its times in milliseconds."""
     if len({tuple(row[column] for column in SETTINGS) for row in rows}) > 1:
-        raise ValueError("These rows mix several shapes or dtypes. Choose one sweep of them.")
+        raise PlainError("These rows mix several shapes or dtypes. Choose one sweep of them.")
     times = {row["vocab"]: row["median_ms"] for row in rows if (row["stage"], row["clock"]) == (stage, clock)}
     if not times:
-        raise ValueError(f"This sweep has no {clock} timing of the stage {stage!r}.")
+        raise PlainError(f"This sweep has no {clock} timing of the stage {stage!r}.")
     return sorted(times), [times[vocab] for vocab in sorted(times)]
 
 
@@ -30,7 +34,7 @@ def is_aligned(vocab: int) -> bool:
 
 
 def crossing(rows: list[Row], layers: int = 1) -> float | None:
-    """The measured vocabulary size at which the projection overtakes attention, or None if outside the sweep."""
+    """The measured vocabulary size at which the LM head overtakes attention, or None if outside the sweep."""
     attention = layers * float(np.median(curve(rows, "attention")[1]))
     points = [(vocab, ms) for vocab, ms in zip(*curve(rows, "projection"), strict=True) if is_aligned(vocab)]
     for (small, fast), (large, slow) in zip(points, points[1:], strict=False):
@@ -53,7 +57,7 @@ def plot_sweep(rows: list[Row], title: str, *, layers: int = 1, ax: Axes | None 
     ax = ax or plots.panels(width=6, height=4)
     attention = "attention, one layer" if layers == 1 else f"attention, one layer × {layers}"
     for stage, label, count, colour, marker in [
-        ("projection", "projection", 1, plots.RED, "o"),
+        ("projection", "LM head", 1, plots.RED, "o"),
         ("attention", attention, layers, plots.BLUE, "s"),
         ("embedding", "embedding", 1, plots.GREEN, "^"),
     ]:
@@ -70,3 +74,18 @@ def plot_sweep(rows: list[Row], title: str, *, layers: int = 1, ax: Axes | None 
     settings = "{dtype}, B = {batch}, T = {length}, C = {d_model}".format(**rows[0])
     ax.set_title(f"{title}\n{settings}", fontsize=10, parse_math=False)
     ax.legend(fontsize=8, loc="upper left")
+
+
+def plot_saved_sweeps(folder: str | Path = ".") -> None:
+    """Draw each sweep that `attnlab bench` wrote into the folder. A damaged one is skipped, with the reason."""
+    paths = sorted(Path(folder).glob("vocab_sweep_*.csv"))
+    print(f"Sweeps found in this folder: {len(paths)}")
+    for path in paths:
+        ax = plots.panels(width=6, height=4)
+        try:
+            plot_sweep(read_sweep(path), path.name, ax=ax)
+        except (ValueError, OSError, csv.Error) as error:
+            plt.close(ax.figure)
+            print(f"Skipped {path.name}. {error}")
+        else:
+            plt.show()

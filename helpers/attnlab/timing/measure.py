@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from attnlab.device import free_bytes, is_out_of_memory, synchronize
+from attnlab.device import free_bytes, is_out_of_memory, release_memory, synchronize
 from attnlab.timing.results import COLUMNS, Row
 
 VOCABS = [1000 * 2**doublings for doublings in range(9)]  # 1,000 to 256,000
@@ -43,7 +43,7 @@ def choose_shape(device: torch.device) -> Shape:
 def stages(
     shape: Shape, vocab: int, device: torch.device, dtype: torch.dtype = torch.float32
 ) -> dict[str, Callable[[], Tensor]]:
-    """The embedding, one causal attention layer and the output projection, on random data, each ready to call."""
+    """The embedding, one causal attention layer and the LM head, on random data, each ready to call."""
     table = torch.randn(vocab, shape.d_model, device=device, dtype=dtype)  # (V, C)
     token_ids = torch.randint(vocab, (shape.batch, shape.length), device=device)  # (B, T)
     x = F.embedding(token_ids, table)  # (B, T, C)
@@ -100,6 +100,7 @@ def sweep(
                 raise
             print(f"Out of memory at a vocabulary of {vocab:,}. The sweep ends here and keeps the points so far.")
             break
+        release_memory(device)  # or the sizes add up: no later one fits in the space that an earlier one left
         for stage, ms in times.items():
             values = [shape.name, str(dtype).removeprefix("torch."), *shape[1:], vocab, stage, "synchronized", *ms]
             rows.append(dict(zip(COLUMNS, values, strict=True)))

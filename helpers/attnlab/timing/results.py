@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from attnlab.errors import PlainError
 from attnlab.text import read_text
 
 H100 = "NVIDIA H100 80GB HBM3, PyTorch 2.11.0+cu130, TF32 off"
@@ -34,12 +35,12 @@ def recording(name: str, **wanted: object) -> list[Row]:
     """The rows of one H100 recording that have the wanted values: `recording("vocab_sweep", dtype="float32")`."""
     paths = {path.stem: path for path in sorted(RECORDINGS.glob("*.csv"))}
     if name not in paths:
-        raise ValueError(f"There is no recording called {name!r}. There are: {', '.join(paths)}.")
+        raise PlainError(f"There is no recording called {name!r}. There are: {', '.join(paths)}.")
     lines = paths[name].read_text(encoding="utf-8").splitlines()
     rows = [{column: parse(column, text) for column, text in row.items()} for row in csv.DictReader(lines)]
     rows = [row for row in rows if wanted.items() <= row.items()]
     if not rows:
-        raise ValueError(f"No row of the recording {name!r} has {wanted}. Its columns are {lines[0]}.")
+        raise PlainError(f"No row of the recording {name!r} has {wanted}. Its columns are {lines[0]}.")
     return rows
 
 
@@ -53,7 +54,7 @@ def write_sweep(rows: list[Row], path: Path) -> None:
 def read_sweep(path: str | Path) -> list[Row]:
     """The rows of a CSV file that `attnlab bench` wrote, even if a spreadsheet has saved it since."""
     lines = read_text(path).lower().split("\n")
-    not_a_sweep = ValueError(f"{path} is not a sweep from `attnlab bench`: it needs timings under {','.join(COLUMNS)}.")
+    not_a_sweep = PlainError(f"{path} is not a sweep from `attnlab bench`: it needs timings under {','.join(COLUMNS)}.")
     # The columns' names are the format's version: a column that changes its meaning must change its name.
     top = next((number for number, line in enumerate(lines) if all(column in line for column in COLUMNS)), 0)
     try:
@@ -70,14 +71,14 @@ def read_sweep(path: str | Path) -> list[Row]:
         if not any((cells[column] or "").strip() for column in COLUMNS):
             continue
         if None in cells or None in cells.values():
-            raise ValueError(f"{path}, line {number} does not have one value for each column of the header.")
+            raise PlainError(f"{path}, line {number} does not have one value for each column of the header.")
         try:
             row = {column: parse(column, cells[column].strip(), delimiter == ";") for column in COLUMNS}
         except ValueError as error:
-            raise ValueError(f"{path}, line {number}: {error}.") from None
+            raise PlainError(f"{path}, line {number}: {error}.") from None
         measured = tuple(row[column] for column in COLUMNS if not column.endswith("ms"))
         if rows.setdefault(measured, row) != row:
-            raise ValueError(f"{path}, line {number} repeats a measurement with another time. Keep one sweep a file.")
+            raise PlainError(f"{path}, line {number} repeats a measurement with another time. Keep one sweep a file.")
     if not rows:
         raise not_a_sweep
     return list(rows.values())
