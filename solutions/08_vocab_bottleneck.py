@@ -1,17 +1,18 @@
 # %% [markdown]
 # # 08 · The vocabulary bottleneck: where does the time go?
 #
-# Attention has a name for being the costly part of a language model. Yet the model's last step, which gives a score to
-# every token of its vocabulary, can cost more than all its attention layers together. When? You will find out with a
-# stopwatch, and your first measurement will be wrong.
+# Attention is known as the costly part of a language model. Yet the model's last step, the LM head, can cost more than
+# all its attention layers together. When? You will find out with a stopwatch, and your first measurement will be wrong.
+#
+# ![You are here: what attention and the LM head cost.](diagrams/08_here.png)
 #
 # - **You will build** a timer that is right on a GPU, a count of the arithmetic, and a loss that saves memory.
-# - **Time** about 60 minutes.
+# - **Time** two sittings: about 35 minutes for sections 1 to 3, and 50 for the rest.
 # - **You need** the parts of a language model, from [notebook 07](07_tiny_language_model.ipynb). You do not need a GPU.
 #
 # An exercise on tensors keeps its input's dtype and device (give any tensor that you create `device=x.device`), lets
-# gradients flow, and leaves its inputs unchanged. No check depends on the speed of your machine. Stuck? Run
-# `hint(name)`.
+# gradients flow, and leaves its inputs unchanged. No check depends on the speed of your machine. For help, give `hint`
+# an exercise in a new cell: `hint(time_call)`. New words are in the [glossary](00_start_here.ipynb#Glossary).
 
 # %% tags=["setup"]
 import math
@@ -19,14 +20,13 @@ import statistics
 import time
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import matplotlib.pyplot as plt
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from attnlab import check, hint, plots, timing
+from attnlab import check, hint, plots, progress, timing
 from attnlab.device import best_device, device_name, event_seconds, synchronize
 
 # %% [markdown]
@@ -35,11 +35,10 @@ from attnlab.device import best_device, device_name, event_seconds, synchronize
 # A model's **vocabulary** is its list of V tokens. Yours in notebook 07 held single characters; GPT-2's has
 # 50,257 pieces of words, and some recent models have 256,000. We time three stages of a model:
 #
-# | stage | what it does | result |
-# |---|---|---|
-# | embedding | looks each token up in a `(V, C)` table | `(B, T, C)` |
-# | attention | one causal multi-head layer | `(B, T, C)` |
-# | projection | multiplies by a `(V, C)` matrix, to make the logits | `(B, T, V)` |
+# ![The embedding copies one row of a (V, C) table for each token. Attention works on the tokens alone. The LM head
+# multiplies each token by all V rows.](diagrams/08_stages.png)
+#
+# The LM head is the model's last projection, and the code in this notebook calls that stage `"projection"`.
 #
 # The lab runs on your GPU if you have one, at a size that fits its free memory. If not, sections 1 and 2 use a
 # **stand-in**. It is no GPU: it does real arithmetic on your CPU, and imitates the one habit of a GPU that matters
@@ -57,11 +56,11 @@ print(f"Yours:    {gpu.name}, with B = {shape.batch}, T = {shape.length}, C = {s
 print(f"Recorded: {timing.H100}")
 
 # %% [markdown]
-# Here is the obvious way to time something: read a clock, do it, and read the clock again. First a dry run, which
+# Here is the obvious way to time something: read a clock, do it, and read the clock again. First a trial run, which
 # fetches one number from each stage to make sure that it works. We will come back to its times.
 
 
-# %% tags=["varies"]
+# %% tags=["varies", "slow"]
 def stopwatch_ms(fn: Callable[[], object]) -> float:
     start = time.perf_counter()
     fn()
@@ -73,11 +72,11 @@ def fetch_one_number(stage: Callable[[], Tensor]) -> float:
 
 
 work = timing.stages(shape, 64_000, device)  # for each stage, a function that runs it on random data
-dry_run = {name: [stopwatch_ms(partial(fetch_one_number, work[name])) for _ in range(3)] for name in work}
-print("These stages run:", ", ".join(dry_run))
+trial_run = {name: [stopwatch_ms(partial(fetch_one_number, work[name])) for _ in range(3)] for name in work}
+print("These stages run:", ", ".join(trial_run))
 
 # %% [markdown]
-# **Predict.** We make the vocabulary 64 times as large. How much longer does the projection take?
+# **Predict.** We make the vocabulary 64 times as large. How much longer does the LM head take?
 #
 # <details><summary>Answer</summary>
 #
@@ -85,13 +84,13 @@ print("These stages run:", ", ".join(dry_run))
 #
 # </details>
 
-# %% tags=["varies"]
+# %% tags=["varies", "slow"]
 FEW_VOCABS = [1000, 4000, 16_000, 64_000]
 
 projections = [timing.stages(shape, vocab, device)["projection"] for vocab in FEW_VOCABS[:-1]] + [work["projection"]]
 readings = []
 for vocab, projection in zip(FEW_VOCABS, projections, strict=True):
-    fetch_one_number(projection)  # a dry run at this size, too
+    fetch_one_number(projection)  # a trial run at this size, too
     readings.append(statistics.median(stopwatch_ms(partial(gpu.launch, projection)) for _ in range(5)))
     print(f"V = {vocab:6,}: {readings[-1]:.3f} ms")
 
@@ -101,7 +100,7 @@ for vocab, projection in zip(FEW_VOCABS, projections, strict=True):
 #
 # ## 2. Find the missing time
 #
-# **Predict.** We time two lines. The first runs the large projection. The second only reads one number of its result,
+# **Predict.** We time two lines. The first runs the large LM head. The second only reads one number of its result,
 # with `.item()`. Which line takes longer?
 #
 # <details><summary>Answer</summary>
@@ -111,7 +110,7 @@ for vocab, projection in zip(FEW_VOCABS, projections, strict=True):
 # </details>
 
 
-# %% tags=["varies"]
+# %% tags=["varies", "slow"]
 def two_lines_ms(stage: Callable[[], Tensor]) -> list[float]:
     fetch_one_number(stage)
     start = time.perf_counter()
@@ -121,6 +120,11 @@ def two_lines_ms(stage: Callable[[], Tensor]) -> list[float]:
     return [1000 * (between - start), 1000 * (time.perf_counter() - between)]
 
 
+your_lines = two_lines_ms(work["projection"])
+
+
+# %% tags=["varies", "slow", "folded"]
+# Draw the two times, beside the H100's.
 def draw_bars(labels: list[str], panels: dict[str, list[float]], xlabel: str) -> None:
     """One panel of times, in milliseconds, for each machine."""
     for ax, (title, times) in zip(plots.panels(len(panels), height=3), panels.items(), strict=True):
@@ -133,30 +137,26 @@ TRAPS = {row["what"]: row["ms"] for row in timing.recording("timing_traps")}
 RECORDED = "H100, recorded (PyTorch 2.11)"
 
 recorded = [TRAPS["projection, unsynchronized"], TRAPS["the .item() on the next line"]]
-panels = {gpu.name: two_lines_ms(work["projection"]), RECORDED: recorded}
-draw_bars(["the projection", ".item()"], panels, "line of code, timed once")
+panels = {gpu.name: your_lines, RECORDED: recorded}
+draw_bars(["the LM head", ".item()"], panels, "line of code, timed once")
 
 # %% [markdown]
 # A GPU is **asynchronous**: it works apart from Python. A line such as `F.linear(x, w)` only puts a job in the GPU's
 # **queue**, and returns at once. That is called **launching** it. Python waits only when it needs an actual number, as
 # in `.item()`, `print` or `.cpu()`.
 #
-# ```text
-# Python   | launch | .item() ... waiting ................ | next line
-# GPU               | computing the projection ........... |
-#          ^        ^
-#          our stopwatch measured only this
-# ```
+# ![Python launches the job and goes on, then waits in .item() while the GPU computes. The stopwatch covered only the
+# launch.](diagrams/08_queue.png)
 #
-# So the time lands on an innocent line, and many people have tried to speed up a `print`. The stand-in has the same
-# habit, because it queues its jobs for a second thread.
+# So the time appears on a line that does no work, and many people have tried to speed up a `print`. The stand-in has
+# the same habit, because it queues its jobs for a second thread.
 #
 # To **synchronise** is to wait until the queue is empty. Here that is `gpu.synchronize()`; in your own code it is
 # `torch.cuda.synchronize()`, or `torch.mps.synchronize()` on a Mac.
 #
 # ### Myth check: "average over many calls, and you need not synchronise"
 #
-# **Predict.** We launch a small projection many times in a loop, and divide the loop's time by the number of calls.
+# **Predict.** We launch a small LM head many times in a loop, and divide the loop's time by the number of calls.
 # Does the mean come out right?
 #
 # <details><summary>Answer</summary>
@@ -166,7 +166,7 @@ draw_bars(["the projection", ".item()"], panels, "line of code, timed once")
 # </details>
 
 
-# %% tags=["varies"]
+# %% tags=["varies", "slow"]
 def loop_mean_ms(stage: Callable[[], Tensor], calls: int) -> float:
     gpu.synchronize()  # let the previous experiment finish
     return sum(stopwatch_ms(partial(gpu.launch, stage)) for _ in range(calls)) / calls
@@ -174,10 +174,12 @@ def loop_mean_ms(stage: Callable[[], Tensor], calls: int) -> float:
 
 small = projections[0]
 your_means = {calls: loop_mean_ms(small, calls) for calls in (10, 100, 300, 1000)}
-recorded_means = {n: TRAPS[f"vocab 16384, mean of {n} unsynchronized calls"] for n in (10, 100, 1000, 5000)}
 gpu.synchronize()
 your_truth = 1000 * statistics.median(timing.benchmark(small, device))  # by PyTorch's own timer
 
+# %% tags=["varies", "slow", "folded"]
+# Draw the means, beside the H100's.
+recorded_means = {n: TRAPS[f"vocab 16384, mean of {n} unsynchronized calls"] for n in (10, 100, 1000, 5000)}
 results = {gpu.name: (your_means, your_truth), RECORDED: (recorded_means, TRAPS["vocab 16384, synchronized"])}
 for ax, (title, (means, truth)) in zip(plots.panels(2, height=3), results.items(), strict=True):
     ax.bar_label(ax.bar([f"{calls:,}" for calls in means], means.values()), fmt="%.2f")
@@ -189,17 +191,18 @@ plt.show()
 
 # %% [markdown]
 # **Verdict.** False. On the H100, a mean of 1,000 calls was a hundred times too low. A queue has a limited length (128
-# jobs, for the stand-in), and once it is full each launch must wait for room. So a long loop creeps towards the truth,
-# and on the way gives wrong numbers that look plausible. (The stand-in shares your CPU with everything else, so its
-# long loops can even overshoot.)
+# jobs, for the stand-in), and once it is full each launch must wait for room. So a long loop slowly nears the truth,
+# and on the way gives wrong numbers that are easy to believe. (The stand-in shares your CPU with everything else, so
+# its long loops can even read too high.)
 #
 # ### The first call is different
 #
-# Now look at the dry run. It fetched a number each time, so its stopwatch did wait for the work.
+# Now look at the trial run. It fetched a number each time, so its stopwatch did wait for the work.
 
-# %% tags=["varies"]
+# %% tags=["varies", "slow", "folded"]
+# Draw the trial run's three calls, beside the H100's first three.
 recorded = [TRAPS[f"{call} projection, synchronized"] for call in ("first", "second", "third")]
-panels = {f"Attention: {gpu.name}": dry_run["attention"], f"Projection: {RECORDED}": recorded}
+panels = {f"Attention: {gpu.name}": trial_run["attention"], f"LM head: {RECORDED}": recorded}
 draw_bars(["first", "second", "third"], panels, "call")
 
 # %% [markdown]
@@ -251,24 +254,30 @@ def time_call(
 # Repeat the first experiment with your timer. On the right is the same comparison on the H100, with attention added.
 
 
-# %% tags=["varies"]
+# %% tags=["varies", "slow"]
 def launch_and_time_ms(stage: Callable[[], Tensor]) -> float:
     return 1000 * time_call(partial(gpu.launch, stage), gpu.synchronize, time.perf_counter, warmup=1, repeats=5)
 
 
+true_times = [launch_and_time_ms(projection) for projection in projections]
+
+
+# %% tags=["varies", "slow", "folded"]
+# Draw the true times and the stopwatch's, beside the H100's.
 def recorded_sweep(dtype: str = "float32", size: str = "gpt2") -> list[dict]:
     return timing.recording("vocab_sweep", shape=size, dtype=dtype)
 
 
-true_times = [launch_and_time_ms(projection) for projection in projections]
-
 left, right = plots.panels(2, width=5.2, height=4)
-left.loglog(FEW_VOCABS, true_times, "o-", color=plots.RED, label="projection, your time_call")
-left.loglog(FEW_VOCABS, readings, "o:", color=plots.RED, fillstyle="none", label="projection, stopwatch")
-for name, colour, marker in [("projection", plots.RED, "o"), ("attention", plots.BLUE, "s")]:
+left.loglog(FEW_VOCABS, true_times, "o-", color=plots.RED, label="LM head, your time_call")
+left.loglog(FEW_VOCABS, readings, "o:", color=plots.RED, fillstyle="none", label="LM head, stopwatch")
+for stage, name, colour, marker in [
+    ("projection", "LM head", plots.RED, "o"),
+    ("attention", "attention", plots.BLUE, "s"),
+]:
     style = {"color": colour, "marker": marker, "markersize": 4}
-    right.loglog(*timing.curve(recorded_sweep(), name), **style, label=f"{name}, synchronised")
-    unsynchronised = timing.curve(recorded_sweep(), name, "unsynchronized")
+    right.loglog(*timing.curve(recorded_sweep(), stage), **style, label=f"{name}, synchronised")
+    unsynchronised = timing.curve(recorded_sweep(), stage, "unsynchronized")
     right.loglog(*unsynchronised, ":", **style, fillstyle="none", label=f"{name}, stopwatch")
 for ax, title in [(left, gpu.name), (right, f"{RECORDED}, median of 30")]:
     ax.set(title=title, xlabel="vocabulary size V", ylabel="time (ms)")
@@ -279,18 +288,8 @@ plt.show()
 
 # %% [markdown]
 # The stopwatch is not merely too low: it **ranks the stages backwards**. At the H100's largest vocabulary it reads 0.33
-# ms for attention and 0.09 ms for the projection, where the truth is 1.1 ms and 33 ms. Attention is many small launches
-# and the projection is one large one, and launches are all that the stopwatch saw.
-#
-# A second opinion is always welcome. An NVIDIA GPU can put markers, called **CUDA events**, in its own queue, and
-# report the time between them. That needs no clock of Python's.
-
-# %% tags=["varies"]
-events, clocked = TRAPS["projection, CUDA events"], TRAPS["third projection, synchronized"]
-print(f"{RECORDED}: CUDA events {events:.1f} ms, synchronised clock {clocked:.1f} ms")
-if device.type == "cuda":
-    clocked, events = launch_and_time_ms(work["projection"]), 1000 * event_seconds(work["projection"])
-    print(f"{gpu.name}: CUDA events {events:.1f} ms, your time_call {clocked:.1f} ms")
+# ms for attention and 0.09 ms for the LM head, where the truth is 1.1 ms and 33 ms. Attention is many small launches
+# and the LM head is one large one, and launches are all that the stopwatch saw.
 
 # %% [markdown]
 # ## 3. Sweep the vocabulary
@@ -299,16 +298,17 @@ if device.type == "cuda":
 # **sweep** repeats a measurement at many sizes: here V doubles from 1,000 to 256,000. We time one attention layer, and
 # multiply by 12 for a model with twelve.
 #
-# **Predict.** Which of the three stages slow down as V grows? Two of them use a `(V, C)` matrix.
+# **Predict.** At what size of vocabulary does one LM head take as long as twelve attention layers: a few thousand
+# tokens, a real model's 10,000 to 250,000, or millions?
 #
 # <details><summary>Answer</summary>
 #
-# Only the projection. The embedding reads one row for each token, however long its table is. Attention never meets V.
+# Within the range of real models. The exact size depends on the machine and on the model.
 #
 # </details>
 
 
-# %% tags=["varies"]
+# %% tags=["varies", "slow"]
 def your_timer(fn: Callable[[], object]) -> float:
     return time_call(fn, partial(synchronize, device), time.perf_counter, warmup=1, repeats=5)
 
@@ -316,6 +316,8 @@ def your_timer(fn: Callable[[], object]) -> float:
 sweep = timing.sweep(shape, device, torch.float32, your_timer)
 
 
+# %% tags=["varies", "slow", "folded"]
+# Draw your sweep beside the H100's. The slider sets the number of attention layers.
 def draw_sweeps(layers: int) -> None:
     left, right = plots.panels(2, width=5.2, height=4)
     timing.plot_sweep(sweep, f"Your {device_name(device)}, median of 5", layers=layers, ax=left)
@@ -323,27 +325,30 @@ def draw_sweeps(layers: int) -> None:
     plt.show()
 
 
-draw_sweeps(layers=12)
+plots.slider(draw_sweeps, layers=[1, 4, 12, 24])
 
 # %% [markdown]
 # Both axes are logarithmic, so a time that is proportional to $V^p$ is a straight line of **slope** $p$. A slope of 0
 # means that V does not matter; a slope of 1 means that twice the vocabulary takes twice the time. We fit the slopes.
 
-# %% tags=["varies"]
+# %% tags=["varies", "slow"]
 print("slope of      yours   H100")
 for name in ("embedding", "attention", "projection"):
     yours, theirs = (timing.slope(*timing.curve(rows, name)) for rows in (sweep, recorded_sweep()))
     print(f"{name:12} {yours:z6.2f} {theirs:z6.2f}")
 
 # %% [markdown]
-# Attention ignores the vocabulary, and the projection is linear in it. (If your lines wobble, something else was using
+# Attention ignores the vocabulary, and the LM head is linear in it. (If your lines are uneven, something else was using
 # the machine: run the sweep again.) A rising line must cross a level one, and the V where it does is the **crossover**.
-# Beyond it, the projection costs more than all the attention. See how the number of layers moves it.
-
-# %%
-plots.slider(draw_sweeps, layers=[1, 2, 4, 8, 12, 24])
-
-# %% [markdown]
+# Beyond it, the LM head costs more than all the attention. Move the slider to see how the number of layers moves it.
+#
+# ---
+#
+# **This is the end of the first sitting.** You can now time any PyTorch code, on any device. When you come back, click
+# the heading below and choose *Run → Run All Above Selected Cell* (on Colab, *Runtime → Run before*).
+#
+# ---
+#
 # ## 4. Count the arithmetic
 #
 # Could you have found the crossover without a clock? A **FLOP** is one floating-point operation, and nearly all of a
@@ -398,7 +403,7 @@ def attention_flops(batch: int, length: int, d_model: int) -> int:
 # %% [markdown]
 # ### Exercise: `projection_flops`
 #
-# Count the FLOPs of the last stage, which turns each token's `d_model` features into `vocab` logits.
+# Count the FLOPs of the LM head, which turns each token's `d_model` features into `vocab` logits.
 #
 # The check asks for:
 # - every position of every example, not only the last position;
@@ -417,17 +422,17 @@ def projection_flops(batch: int, length: int, d_model: int, vocab: int) -> int:
 # %% [markdown]
 # ### Exercise: `crossover_vocab`
 #
-# At what vocabulary size does the projection cost as many FLOPs as `layers` attention layers? Try it on paper: a good
-# deal cancels, which is why there is no `batch` among the arguments.
+# At what vocabulary size does the LM head cost as many FLOPs as `layers` attention layers? Try it on paper: much
+# of it cancels, which is why there is no `batch` among the arguments.
 #
 # The check asks for:
-# - attention and projection counted as above, and no feed-forward;
+# - attention and the LM head counted as above, and no feed-forward;
 # - a Python `int`, or a `float` that equals it.
 
 
 # %% tags=["answer"]
 def crossover_vocab(length: int, d_model: int, layers: int) -> int:
-    """The vocabulary size at which the projection costs as many FLOPs as `layers` attention layers."""
+    """The vocabulary size at which the LM head costs as many FLOPs as `layers` attention layers."""
     ### BEGIN SOLUTION
     return layers * (4 * d_model + 2 * length)
     ### END SOLUTION
@@ -438,12 +443,12 @@ def crossover_vocab(length: int, d_model: int, layers: int) -> int:
 #
 # <details><summary>Answer</summary>
 #
-# On a GPU, above it: the count leaves out some of attention's work, and none of the projection's. On a CPU the two are
+# On a GPU, above it: the count leaves out some of attention's work, and none of the LM head's. On a CPU the two are
 # closer, and either may be the higher.
 #
 # </details>
 
-# %% tags=["varies"]
+# %% tags=["varies", "slow"]
 sweeps = {"yours, float32": sweep, "H100, float32": recorded_sweep()}
 print("crossover        layers   counted   measured")
 for name, rows in sweeps.items():
@@ -452,11 +457,12 @@ for name, rows in sweeps.items():
         print(f"{name:16} {layers:6} {counted:9,.0f}   {timing.crossing_text(rows, layers)}")
 
 # %% [markdown]
-# Counting gives the right order of magnitude, but on the H100 it is out by a factor of two. It assumes that every FLOP
-# takes the same time. Divide your counts by the measured times to see whether that is so.
+# Counting gives the right order of magnitude, but on the H100 it is wrong by a factor of two. It assumes that every
+# FLOP takes the same time. Divide your counts by the measured times to see whether that is so.
 
 
-# %% tags=["varies"]
+# %% tags=["varies", "slow", "folded"]
+# Divide your counts by the measured times.
 def flops_per_second(rows: list[dict]) -> tuple[float, float]:
     """For attention and for the projection, each at its median over the sweep."""
     sizes = rows[0]["batch"], rows[0]["length"], rows[0]["d_model"]
@@ -465,23 +471,23 @@ def flops_per_second(rows: list[dict]) -> tuple[float, float]:
     return 1000 * statistics.median(attention), 1000 * statistics.median(projection)
 
 
-print("billion FLOPs a second   attention   projection")
+print("billion FLOPs a second   attention      LM head")
 for name, rows in sweeps.items():
     print("{:24} {:9,.0f} {:12,.0f}".format(name, *(rate / 1e9 for rate in flops_per_second(rows))))
 
 # %% [markdown]
-# The projection is one large matrix product, which is what hardware does best. Attention also masks, takes a softmax,
+# The LM head is one large matrix product, which is what hardware does best. Attention also masks, takes a softmax,
 # moves its T×T matrices to and from memory, and launches each of these steps. All that takes time and counts for no
-# FLOPs, so the projection has to grow further before it catches up. On a CPU the arithmetic itself is slow enough to
+# FLOPs, so the LM head has to grow further before it catches up. On a CPU the arithmetic itself is slow enough to
 # hide most of the rest, so the gap is smaller, and may even go the other way.
 #
-# ### Myth check: "with a large vocabulary, the projection is always the bottleneck"
+# ### Myth check: "with a large vocabulary, the LM head is the bottleneck"
 #
 # So far we have left out the feed-forward of each block. It is two more projections, from C features to 4C and back,
 # so your `projection_flops` can count it.
 #
 # **Predict.** GPT-2 small has 12 layers, C = 768, T = 1,024 and V = 50,257. Which costs it most: attention, the
-# feed-forward or the projection?
+# feed-forward or the LM head?
 #
 # <details><summary>Answer</summary>
 #
@@ -495,16 +501,17 @@ def model_flops(length: int, d_model: int, layers: int, vocab: int) -> dict[str,
     return {
         "attention": layers * attention_flops(1, length, d_model),
         "feed-forward": layers * 2 * projection_flops(1, length, d_model, 4 * d_model),
-        "projection": projection_flops(1, length, d_model, vocab),
+        "LM head": projection_flops(1, length, d_model, vocab),
     }
 
 
-per_token = model_flops(1024, 768, 12, vocab=1)  # the projection's cost for each token of the vocabulary
+per_token = model_flops(1024, 768, 12, vocab=1)  # the LM head's cost for each token of the vocabulary
 blocks = per_token["attention"] + per_token["feed-forward"]
 print(f"GPT-2 small's crossover, against attention alone:   {crossover_vocab(1024, 768, 12):7,.0f}")
-print(f"GPT-2 small's crossover, with the feed-forward too: {blocks / per_token['projection']:7,.0f}")
+print(f"GPT-2 small's crossover, with the feed-forward too: {blocks / per_token['LM head']:7,.0f}")
 
-# %%
+# %% tags=["folded"]
+# Draw each part's share, in four models.
 MODELS = {  # T, C, layers, V
     "GPT-2 small": (1024, 768, 12, 50_257),
     "GPT-2 small, V = 256,000": (1024, 768, 12, 256_000),
@@ -514,7 +521,7 @@ MODELS = {  # T, C, layers, V
 
 costs = [model_flops(*sizes) for sizes in MODELS.values()]
 ax, start = plots.panels(width=8, height=3), torch.zeros(len(MODELS))
-for part, colour in [("attention", plots.BLUE), ("feed-forward", plots.GREY), ("projection", plots.RED)]:
+for part, colour in [("attention", plots.BLUE), ("feed-forward", plots.GREY), ("LM head", plots.RED)]:
     shares = torch.tensor([100 * cost[part] / sum(cost.values()) for cost in costs])
     bars = ax.barh(list(MODELS), shares, left=start, color=colour, label=part)
     ax.bar_label(bars, [f"{share:.0f}%" if share > 5 else "" for share in shares], label_type="center", color="white")
@@ -525,8 +532,8 @@ ax.figure.legend(loc="outside lower center", ncols=3)
 plt.show()
 
 # %% [markdown]
-# **Verdict.** Only in a small model. There is one projection however many layers there are, and the layers' cost grows
-# faster with C than its cost does. A large vocabulary takes over GPT-2 small, and is a sliver of GPT-3.
+# **Verdict.** Half true: it holds in a small model. There is one LM head however many layers there are, and the layers'
+# cost grows faster with C than its cost does. A large vocabulary takes over GPT-2 small, and is under 2% of GPT-3.
 #
 # ## 5. What a count cannot tell you
 #
@@ -537,12 +544,13 @@ plt.show()
 #
 # <details><summary>Answer</summary>
 #
-# On the H100 it moves up, a long way. The projection is nothing but a matrix product, so it gains much more than
+# On the H100 it moves up, a long way. The LM head is nothing but a matrix product, so it gains much more than
 # attention does.
 #
 # </details>
 
-# %% tags=["varies"]
+# %% tags=["varies", "slow", "folded"]
+# Draw the H100's sweeps in half precision, and yours if you have a GPU.
 halves = [(f"{RECORDED}, median of 30", recorded_sweep("bfloat16", size)) for size in ("gpt2", "toy")]
 if on_gpu:  # many CPUs have no such circuits, and are slower in half precision
     halves.append((f"Your {device_name(device)}, median of 5", timing.sweep(shape, device, torch.float16, your_timer)))
@@ -555,21 +563,21 @@ plt.show()
 
 # %% [markdown]
 # For one layer, the first panel's crossover is eleven times the counted one. The second panel is a warning: at **toy
-# sizes** an H100 spends its time on launches, and the projection never overtakes attention. Measure at the sizes that
+# sizes** an H100 spends its time on launches, and the LM head never overtakes attention. Measure at the sizes that
 # you care about.
 #
-# And what is the hollow point, far above the projection's line? It is GPT-2's own vocabulary, 50,257.
+# ### Myth check: "adding useless tokens to the vocabulary can make a model faster"
 #
-# **Predict.** We **pad** that vocabulary with 47 tokens that are never used, to make 50,304. That is more work. How
-# much slower is the projection?
+# **Predict.** GPT-2 has 50,257 tokens: the hollow points above. We add 47 that are never used, to make 50,304. That is
+# more work. What happens to the LM head's time, on the H100 and on your machine?
 #
 # <details><summary>Answer</summary>
 #
-# On the H100, in half precision, it is nearly seven times *faster*.
+# On the H100, in half precision, it is nearly seven times *faster*. On a CPU it hardly changes.
 #
 # </details>
 
-# %% tags=["varies"]
+# %% tags=["varies", "slow"]
 ODD_AND_PADDED = [50_257, 50_304]
 
 dtype = torch.float16 if on_gpu else torch.float32
@@ -577,16 +585,19 @@ padding = {
     f"Your {device_name(device)}\nmedian of 5": timing.sweep(shape, device, dtype, your_timer, ODD_AND_PADDED),
     f"{RECORDED}\nmedian of 30": recorded_sweep("bfloat16"),
 }
+
+# %% tags=["varies", "slow", "folded"]
+# Draw the LM head's two times.
 panels = {}
 for name, rows in padding.items():
     times = dict(zip(*timing.curve(rows, "projection"), strict=True))
     panels[f"{name}, {rows[0]['dtype']}"] = [times.get(vocab, math.nan) for vocab in ODD_AND_PADDED]
-draw_bars(["50,257", "50,304"], panels, "vocabulary size V of the projection")
+draw_bars(["50,257", "50,304"], panels, "vocabulary size V of the LM head")
 
 # %% [markdown]
-# An NVIDIA GPU's fastest routines need each row to start at a round address in memory, which in half precision means
-# sizes that are multiples of 8. 50,304 is 786 × 64, while 50,257 is odd and gets a slower routine. A CPU hardly cares,
-# and nor did the H100 in `float32`. No count of FLOPs would have told you this.
+# **Verdict.** True. An NVIDIA GPU's fastest routines need each row to start at a round address in memory, which in half
+# precision means sizes that are multiples of 8. 50,304 is 786 × 64, while 50,257 is odd and gets a slower routine. It
+# makes little difference on a CPU, or on the H100 in `float32`. No count of FLOPs would have told you this.
 #
 # ## 6. The logits fill the memory, too
 #
@@ -610,13 +621,13 @@ draw_bars(["50,257", "50,304"], panels, "vocabulary size V of the projection")
 # **hidden state**. The name has nothing to do with masks.
 #
 # The check asks for:
-# - `hidden` of shape `(N, C)`, the projection's matrix `w_out` of shape `(V, C)` with no bias, and `targets`, the right
+# - `hidden` of shape `(N, C)`, the LM head's matrix `w_out` of shape `(V, C)` with no bias, and `targets`, the right
 #   token id for each row, of shape `(N,)`. They are already lined up: there is nothing to shift;
 # - the mean cross-entropy over all N rows, as a tensor with no dimensions, whose gradient reaches `hidden` and `w_out`;
 # - no single tensor that holds more than `chunk_size` rows of logits;
 # - any `chunk_size` from 1 upwards: it need not divide N, and may be larger than N.
 #
-# You may use `F.cross_entropy`.
+# You may use `F.cross_entropy`. Not allowed: `F.linear_cross_entropy`, which does the whole exercise.
 
 
 # %% tags=["answer"]
@@ -654,15 +665,17 @@ from torch.utils.checkpoint import checkpoint
 
 def loss_methods(hidden: Tensor, w_out: Tensor, targets: Tensor) -> dict[str, Callable[[], Tensor]]:
     size = len(hidden) // 16
-    forgetful = partial(checkpoint, chunked_cross_entropy, use_reentrant=False)
+    recomputed = partial(checkpoint, chunked_cross_entropy, use_reentrant=False)
     equal_parts = list(zip(hidden.chunk(16), targets.chunk(16), strict=True))
     return {
         "whole": lambda: F.cross_entropy(F.linear(hidden, w_out), targets),
         "chunked": lambda: chunked_cross_entropy(hidden, w_out, targets, size),
-        "chunked_recomputed": lambda: sum(forgetful(h, w_out, t, size) for h, t in equal_parts) / 16,
+        "chunked_recomputed": lambda: sum(recomputed(h, w_out, t, size) for h, t in equal_parts) / 16,
     }
 
 
+# %% tags=["varies", "slow", "folded"]
+# Measure each method's peak memory, and draw it beside the H100's.
 def loss_peaks_mib(device: torch.device, backward: bool, rows: int = 512, vocab: int = 32_000) -> list[float]:
     hidden, w_out = (torch.randn(count, 16, device=device, requires_grad=True) for count in (rows, vocab))
     methods = loss_methods(hidden, w_out, torch.randint(vocab, (rows,), device=device))
@@ -674,7 +687,6 @@ def loss_peaks_mib(device: torch.device, backward: bool, rows: int = 512, vocab:
         return [timing.peak_bytes(partial(step, loss), device) / 2**20 for loss in methods.values()]
 
 
-# %% tags=["varies"]
 peaks = {backward: loss_peaks_mib(device, backward) for backward in (False, True)}
 
 left, right = plots.panels(2, width=5.2, height=3.6)
@@ -697,12 +709,15 @@ plt.show()
 # ## In PyTorch
 #
 # `torch.utils.benchmark.Timer` warms up and synchronises for you, and `timing.benchmark` is a few lines around it.
+# An NVIDIA GPU can also put markers, called **CUDA events**, in its own queue, and report the time between them.
 # `FlopCounterMode` counts, and `F.cross_entropy` is the loss in one piece.
 
-# %% tags=["varies"]
+# %% tags=["varies", "slow"]
 projection = timing.stages(shape, 16_000, device)["projection"]
 print(f"your time_call:  {1000 * your_timer(projection):.2f} ms")
 print(f"PyTorch's Timer: {1000 * statistics.median(timing.benchmark(projection, device)):.2f} ms")
+if device.type == "cuda":
+    print(f"CUDA events:     {1000 * event_seconds(projection):.2f} ms")
 
 # %%
 tiny = timing.Shape("tiny", batch=2, length=6, d_model=16, heads=4)
@@ -723,12 +738,8 @@ print("PyTorch agrees with you on the loss:", all(torch.allclose(whole, other) f
 # In a terminal, `attnlab bench` runs the sweep and writes a file called `vocab_sweep_<device>_<dtype>.csv`. Run it
 # wherever you can borrow a GPU, put the file beside this notebook, and this cell draws it.
 
-# %% tags=["varies"]
-saved = sorted(Path().glob("vocab_sweep_*.csv"))
-print(f"Sweeps found in this folder: {len(saved)}")
-for path in saved:
-    timing.plot_sweep(timing.read_sweep(path), path.name)
-    plt.show()
+# %% tags=["varies", "slow"]
+timing.plot_saved_sweeps()
 
 # %% [markdown]
 # ## Questions
@@ -742,39 +753,59 @@ for path in saved:
 #
 # <details><summary>2. You double the batch. What happens to the counted crossover?</summary>
 #
-# Nothing. Attention and the projection both cost twice as much.
+# Nothing. Attention and the LM head both cost twice as much.
 #
 # </details>
 #
-# <details><summary>3. The embedding and the projection can share one matrix. Why is one cheap and the other
+# <details><summary>3. The embedding and the LM head can share one matrix. Why is one cheap and the other
 # costly?</summary>
 #
-# For each token, the embedding copies one row. The projection takes a dot product with all V rows.
+# For each token, the embedding copies one row. The LM head takes a dot product with all V rows.
 #
 # </details>
 #
-# <details><summary>4. Does chunking the loss save any FLOPs?</summary>
+# <details><summary>4. A friend times one call of each stage on a GPU, with a clock before and after, and finds
+# attention three times as slow as an LM head of 256,000 tokens. What did they measure?</summary>
 #
-# No. Every logit is still computed, and with recomputing, twice. It saves memory.
+# The launches. Attention has more steps to queue. They should warm up, and synchronise before each reading of the
+# clock.
 #
 # </details>
 #
-# ## In your own words
+# ## Your experiment
 #
-# A friend times one call of each stage on a GPU, with `time.perf_counter()` before and after, and concludes: "Attention
-# is three times as slow as the projection, even with 256,000 tokens." Explain what they measured, how to measure it
-# properly, and what they will then see as the vocabulary grows. Four or five sentences are enough.
+# **How small should a chunk be?** Every `chunk_size` gives the same loss, from the same number of FLOPs. Is the
+# smallest one then the best? Take random `hidden` of shape `(256, 256)`, `w_out` of shape `(16_000, 256)` and 256
+# targets, on the CPU.
+#
+# 1. **Predict** how the time and the peak memory of your `chunked_cross_entropy` change over chunk sizes 1, 8, 64 and
+#    256.
+# 2. **Run** it in the empty cell. `your_timer(fn)` gives seconds and `timing.peak_bytes(fn)` gives bytes, where `fn`
+#    takes no arguments.
+# 3. **Explain** why the times are what they are, and choose a size. (What must be read from memory for every chunk?)
+#
+# Write your prediction, your numbers and your explanation, in three to five sentences, in the text cell below the empty
+# one. A wrong prediction costs no marks.
+
+# %% tags=["experiment", "varies", "slow"]
+hidden, w_out, targets = torch.randn(256, 256), torch.randn(16_000, 256), torch.randint(16_000, (256,))
+for chunk_size in (1, 8, 64, 256):
+    loss = partial(chunked_cross_entropy, hidden, w_out, targets, chunk_size)
+    print(f"chunks of {chunk_size:3}: {1000 * your_timer(loss):4.0f} ms, {timing.peak_bytes(loss) / 2**20:5.1f} MiB")
 
 # %% [markdown] tags=["written"]
 # ### BEGIN SOLUTION
-# A GPU works asynchronously, so they measured how long Python takes to queue the work, and attention has more steps to
-# queue. They should warm up, synchronise before starting the clock and before stopping it, and take the median of
-# several calls. They will then see that attention's time does not depend on the vocabulary, while the projection's is
-# proportional to it. Beyond a crossover the projection is the slower, and 256,000 is far beyond it for one layer.
+# I expected the memory to follow the chunk size and the time to stay level, since the FLOPs are the same. The memory
+# did: 0.1, 1, 8 and 31 MiB. But chunks of one row took about eight times as long as chunks of 64, and one chunk of 256
+# was hardly faster than those. Every chunk reads all 16 MB of `w_out` again, and with one row it does only two FLOPs
+# for each number that it reads, so the time goes on reading. I would choose 64: a quarter of the memory, at nearly full
+# speed.
 #
 # **Rubric (2 points).**
-# - 1: says that the clock saw only the launches, because the GPU is asynchronous, and that the cure is to synchronise.
-# - 1: says that attention's time is constant in the vocabulary, while the projection's grows linearly and overtakes it.
+# - 1: measures both at several sizes, and reports that the memory grows in step with the chunk while very small chunks
+#   are several times slower. Exact times differ between machines.
+# - 1: explains that equal FLOPs need not take equal time, by a cost that is paid for each chunk (reading `w_out`
+#   again, or Python's and PyTorch's work for each call), and chooses a size that fits their own numbers.
 # ### END SOLUTION
 
 # %% [markdown]
@@ -784,6 +815,16 @@ for path in saved:
 # - Wijmans and others, [Cut Your Losses in Large-Vocabulary Language Models](https://arxiv.org/abs/2411.09009) (2024).
 #   It computes the loss without storing the logits at all.
 #
-# That completes the main course. The last two notebooks are optional. We held T fixed here; next, it grows.
+# That completes the core of the course. The next five notebooks lead to today's models. We held T fixed here; next, it
+# grows.
+#
+# ## What is left to do
+
+# %% tags=["folded", "slow"]
+# Run this cell to list this notebook's exercises, with a link to each.
+progress("time_call", "attention_flops", "projection_flops", "crossover_vocab", "chunked_cross_entropy")
+
+# %% [markdown]
+# If *Run All* brought you here and no list appeared, a cell above stopped it. Look for the first ✗ or error.
 #
 # **Next:** [09 · Long context](09_long_context.ipynb)

@@ -1,9 +1,11 @@
 # %% [markdown]
 # # 09 · Long context: why does long text cost so much?
 #
-# A model's **context** is the T tokens that it can read at once. Every query meets every key, so twice the context
+# A token's **context** is the tokens that its query can read. Every query meets every key, so a text twice as long
 # makes four times the scores. You will measure that **quadratic wall**, and build two ideas that large models use to
-# live with it. Neither changes the result. This notebook is optional.
+# live with it.
+#
+# ![You are here: attention, on a long text.](diagrams/09_here.png)
 #
 # - **You will build** a memory estimate, attention that never holds all its scores, and a key-value cache.
 # - **Time** about 60 minutes.
@@ -11,8 +13,8 @@
 #   [notebook 06](06_multi_head.ipynb), and slopes and FLOPs from [notebook 08](08_vocab_bottleneck.ipynb).
 #
 # An exercise on tensors keeps its input's dtype and device (give any tensor that you create `device=x.device`), lets
-# gradients flow, and leaves its inputs unchanged; `...` is any number of leading dimensions, none included. Stuck? Run
-# `hint(name)`.
+# gradients flow, and leaves its inputs unchanged; `...` is zero or more leading dimensions. For help, give `hint` an
+# exercise in a new cell: `hint(attention_matrix_bytes)`. New words are in the [glossary](00_start_here.ipynb#Glossary).
 
 # %% tags=["setup"]
 import math
@@ -27,17 +29,27 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from attnlab import check, hint, plots, timing
+from attnlab import check, hint, plots, progress, timing
 
 Cache = tuple[Tensor, Tensor]
 
 # %% [markdown]
 # ## 1. Measure the wall
 #
-# "the cat sat" makes 3 × 3 = 9 scores, and "the cat sat on the mat" makes 36. To see what that costs, we need attention
-# as you wrote it in notebook 03, which builds the whole T×T matrix. We call that **plain** attention. PyTorch computes
-# it that way when asked for its `MATH` method.
-#
+# "the cat sat" makes 3 × 3 = 9 scores, and "the cat sat on the mat" makes 36. To see what that costs, we take the
+# attention that you wrote in notebook 03, which builds the whole T×T matrix. We call that **plain** attention. If yours
+# is not there, PyTorch's `MATH` method, which works in the same way, takes its place.
+
+
+# %% tags=["varies"]
+def built_in_plain(q: Tensor, k: Tensor, v: Tensor) -> tuple[Tensor, None]:
+    with sdpa_kernel(SDPBackend.MATH):
+        return F.scaled_dot_product_attention(q, k, v), None
+
+
+plain_attention = built_in_plain  # until mine: scaled_dot_product_attention  # to (output, weights)
+
+# %% [markdown]
 # **Predict.** On log axes, a cost proportional to $T^p$ is a line of slope $p$. What is the slope for plain attention's
 # time? And for its peak memory?
 #
@@ -47,18 +59,15 @@ Cache = tuple[Tensor, Tensor]
 #
 # </details>
 
-# %%
+# %% tags=["folded"]
+# Tools for this notebook: random_qkv(length), median_ms(fn), peak_mib(fn), measure(attend) and draw_costs.
 LENGTHS = [256, 512, 1024, 2048, 4096]
+ON_CPU = "Your CPU: float32, one head, d = 64, median of 3"
 
 
 def random_qkv(length: int, heads: int = 1) -> tuple[Tensor, ...]:
     torch.manual_seed(0)
     return torch.randn(3, 1, heads, length, 64).unbind()  # three of (B, H, T, d)
-
-
-def plain_attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-    with sdpa_kernel(SDPBackend.MATH):
-        return F.scaled_dot_product_attention(q, k, v)
 
 
 def median_ms(fn: Callable[[], object]) -> float:
@@ -69,7 +78,7 @@ def peak_mib(fn: Callable[[], object]) -> float:
     return timing.peak_bytes(fn) / 2**20
 
 
-def measure(attend: Callable[[Tensor, Tensor, Tensor], Tensor]) -> dict[str, list[float]]:
+def measure(attend: Callable[[Tensor, Tensor, Tensor], object]) -> dict[str, list[float]]:
     calls = [partial(attend, *random_qkv(length)) for length in LENGTHS]
     return {"length": LENGTHS, "median_ms": [*map(median_ms, calls)], "peak_mib": [*map(peak_mib, calls)]}
 
@@ -89,16 +98,14 @@ def draw_costs(title: str, methods: dict[str, dict[str, list[float]]]) -> None:
     plt.show()
 
 
-# %% tags=["varies"]
-ON_CPU = "Your CPU: float32, one head, d = 64, median of 3"
-
+# %% tags=["varies", "slow"]
 plain = measure(plain_attention)
 draw_costs(ON_CPU, {"plain": plain})
 
 # %% [markdown]
 # The slopes are fitted to the three longest lengths. Each doubling of T takes about four times the memory and four
 # times the time. (The time's slope is only roughly 2: it rises where the matrix outgrows the processor's small, fast
-# memory, and wobbles on a busy machine.) And this is one head of one layer.
+# memory, and varies on a busy machine.) And this is one head of one layer.
 #
 # ### Exercise: `attention_matrix_bytes`
 #
@@ -119,24 +126,20 @@ def attention_matrix_bytes(batch: int, heads: int, length: int, layers: int, byt
 
 
 # %% [markdown]
-# ### Myth check: "GPT-3's attention matrices take 1.5 GB"
-#
-# GPT-3 has 96 layers of 96 heads, and T = 2,048.
-#
-# **Predict.** Take one example, in `float32`, with plain attention in every layer. Is 1.5 GB about right?
+# **Predict.** GPT-3 has 96 layers of 96 heads, and T = 2,048. An H100 has 80 GB of memory. With plain attention in
+# `float32`, how many examples' attention matrices fit in it?
 #
 # <details><summary>Answer</summary>
 #
-# No: it is about a hundred times too low.
+# Not even one.
 #
 # </details>
 
 # %%
-for heads in (1, 96):
-    size = attention_matrix_bytes(1, heads, 2048, 96, 4)
-    print(f"heads = {heads:2}: {size / 1e9:5.1f} GB, which is {size / 2**30:5.1f} GiB")
+print(f"One example: {attention_matrix_bytes(1, 96, 2048, 96, 4) / 1e9:.0f} GB")
 
-# %%
+# %% tags=["folded"]
+# Draw that memory against the length, for two models.
 contexts = [2**power for power in range(9, 18)]
 ax = plots.panels(width=6.4)
 for name, heads, layers, marker in [("GPT-3", 96, 96, "o"), ("GPT-2 small", 12, 12, "s")]:
@@ -150,41 +153,8 @@ ax.legend()
 plt.show()
 
 # %% [markdown]
-# **Verdict.** False. That figure counts one head in each layer (and is in GiB, units of 2³⁰ bytes). Every head has a
-# matrix of its own, which makes 155 GB: more than a whole H100 holds. Even GPT-2 small would hit the dashed line before
-# T = 16,384.
-#
-# ### Myth check: "Adam makes it worse, by keeping state for the attention matrix"
-#
-# An **optimiser** is the rule that turns gradients into a training step. The usual one, **Adam**, keeps running
-# averages from one step to the next: its **state**.
-#
-# **Predict.** We train one attention layer for a step, at three lengths. Does Adam's state grow with T?
-#
-# <details><summary>Answer</summary>
-#
-# No. It is the same at every length.
-#
-# </details>
-
-
-# %%
-def adam_state(length: int) -> tuple[int, int]:
-    """How many parameters a layer has, and how many averages Adam keeps after one step."""
-    layer, x = nn.MultiheadAttention(32, 4, batch_first=True), torch.randn(1, length, 32)
-    adam = torch.optim.Adam(layer.parameters())
-    layer(x, x, x)[0].sum().backward()
-    adam.step()
-    kept = [value for state in adam.state.values() for name, value in state.items() if name != "step"]
-    return sum(parameter.numel() for parameter in layer.parameters()), sum(value.numel() for value in kept)
-
-
-for length in (8, 64, 512):
-    print("T = {:3}: {:,} parameters, and Adam keeps {:,} numbers".format(length, *adam_state(length)))
-
-# %% [markdown]
-# **Verdict.** False. Adam keeps two numbers for each *parameter*. The attention matrix is no parameter: it is computed
-# afresh from each input, and thrown away after the backward pass.
+# Even GPT-2 small reaches the dashed line before T = 16,384. Yet today's models read 100,000 tokens and more, so they
+# cannot be holding these matrices.
 #
 # ## 2. Online softmax: one block at a time
 #
@@ -194,8 +164,8 @@ for length in (8, 64, 512):
 # $$\text{output} = \frac{\sum_j e^{s_j - m}\, v_j}{\sum_j e^{s_j - m}}$$
 #
 # The numerator and the denominator are sums, and a sum can be added up a **block** of keys at a time (a few keys, not a
-# transformer block). The snag is $m$, the largest score, which we subtract so that nothing overflows. Part-way along,
-# we know only the largest *so far*.
+# transformer block). The difficulty is $m$, the largest score, which we subtract so that nothing overflows. Part-way
+# along, we know only the largest *so far*.
 #
 # Try one query on four keys, in blocks of two:
 #
@@ -207,7 +177,7 @@ for length in (8, 64, 512):
 # After the first block, $m = 2$. The denominator is $e^{-1} + e^{0} = 1.368$, and the numerator is
 # $10\,e^{-1} + 20\,e^{0} = 23.68$. We keep those three numbers, and forget the block.
 #
-# **Predict.** The second block raises $m$ to 4, so both sums were made with the wrong $m$. Can you mend them without
+# **Predict.** The second block raises $m$ to 4, so both sums were made with the wrong $m$. Can you correct them without
 # seeing the first block again?
 #
 # <details><summary>Answer</summary>
@@ -224,18 +194,11 @@ print(f"all at once:    {F.softmax(torch.tensor([1.0, 2, 4, 3]), 0).dot(torch.te
 
 # %% [markdown]
 # This is **online softmax**. Every query can do it at the same time, each with its own $m$ and its own sums. Then only
-# one strip of the score matrix exists at any moment. Here the hatched cells are not masked, only not in memory.
-
-# %%
-WORDS = ["the", "cat", "sat", "on", "the", "mat"]
-
-queries, keys, _ = (tensor[0, 0] for tensor in random_qkv(6))
-for block, ax in enumerate(plots.panels(3, width=3.6)):
-    held, title = torch.arange(6) // 2 == block, f"Scores held in step {block + 1}"
-    plots.heatmap(torch.inner(queries, keys) / 8, WORDS, WORDS, title=title, mask=held, limits=(-3, 3), ax=ax)
-plt.show()
-
-# %% [markdown]
+# one strip of the score matrix exists at any moment.
+#
+# ![Three steps. In each, the scores of two keys are in memory, and they update each query's maximum, denominator and
+# numerator. At the end the numerator is divided by the denominator.](diagrams/09_tiles.png)
+#
 # ### Exercise: `tiled_attention`
 #
 # Compute attention by online softmax. (The blocks are also called **tiles**.)
@@ -273,23 +236,33 @@ def tiled_attention(q: Tensor, k: Tensor, v: Tensor, block_size: int) -> Tensor:
 
 
 # %% [markdown]
-# **Predict.** Is it an approximation, which gets worse as the blocks get smaller?
+# PyTorch's `F.scaled_dot_product_attention`, left to choose its own method, picks a **fused kernel**: one compiled
+# routine that does all the steps. Inside, it does what you just wrote. The method is called **FlashAttention**, and
+# people say three things about it.
+#
+# ### Myth check: "FlashAttention gives exactly the same result as plain attention"
+#
+# **Predict.** Your function never sees a whole row of scores. Does its error grow as the blocks get smaller?
 #
 # <details><summary>Answer</summary>
 #
-# No. It is the same sum in another order, so it differs only by rounding.
+# No. It is the same sum in another order.
 #
 # </details>
 
-# %% tags=["varies"]
+# %% tags=["varies", "slow"]
 q, k, v = random_qkv(1024)
 print("block size   largest difference from plain   peak memory")
 for block_size in (4, 16, 64, 256, 1024):
     tiled = partial(tiled_attention, q, k, v, block_size)
-    difference = (tiled() - plain_attention(q, k, v)).abs().max()
+    difference = (tiled() - plain_attention(q, k, v)[0]).abs().max()
     print(f"{block_size:10,} {difference:31.0e} {peak_mib(tiled):9.1f} MiB")
 
 # %% [markdown]
+# **Verdict.** True, but for rounding in the last digits. Nothing is approximated, so a trained model can switch to it.
+#
+# ### Myth check: "FlashAttention makes attention's cost linear in the length"
+#
 # **Predict.** We fix the blocks at 64 keys, and let T grow again. What are the two slopes now?
 #
 # <details><summary>Answer</summary>
@@ -297,24 +270,35 @@ for block_size in (4, 16, 64, 256, 1024):
 # About 1 for memory, since a strip is T × 64. Still about 2 for time, since every score is still computed.
 #
 # </details>
-#
-# The third curve is `F.scaled_dot_product_attention` left to choose its own method. It picks a **fused kernel**: a
-# single compiled routine that does all the steps.
 
-# %% tags=["varies"]
+# %% tags=["varies", "slow"]
 yours = measure(lambda q, k, v: tiled_attention(q, k, v, 64))
 draw_costs(ON_CPU, {"plain": plain, "yours, tiled": yours, "fused": measure(F.scaled_dot_product_attention)})
 
 # %% [markdown]
-# The wall in memory is gone, and the wall in time is not. The fused kernel uses your method inside: this is the idea
-# of **FlashAttention**. (We count tensors, and cannot see the small working space inside a kernel.) It also tiles the
-# queries, and computes each tile again in the backward pass. Yours would keep its tiles for that, as the chunks did in
-# notebook 08.
+# **Verdict.** Half true. The wall in memory is gone, and the wall in time is not. (We count tensors, and cannot see the
+# small working space inside a kernel.) The fused kernel also tiles the queries, and computes each tile again in the
+# backward pass. Yours would keep its tiles for that, as the chunks did in notebook 08.
 #
-# On a GPU it saves much time too, because a tile stays in fast memory on the chip. Here is a real one.
+# ### Myth check: "a causal mask saves no time, because the hidden scores are computed anyway"
+#
+# **Predict.** In plain attention, a mask is extra work. Is the fused kernel slower with `is_causal=True`, or faster?
+#
+# <details><summary>Answer</summary>
+#
+# Faster. A tile that lies wholly in the future can be skipped.
+#
+# </details>
+
+# %% tags=["varies", "slow"]
+q, k, v = random_qkv(2048, heads=4)
+for name, causal in {"no mask": False, "causal": True}.items():
+    ms = median_ms(partial(F.scaled_dot_product_attention, q, k, v, is_causal=causal))
+    print(f"Your CPU, T = 2,048, fused, {name:7}: {ms:.0f} ms")
 
 
-# %%
+# %% tags=["folded"]
+# Draw the same comparison on an H100, with plain attention beside it.
 def recorded(kernel: str) -> dict[str, list[float]]:
     rows = timing.recording("length_sweep", kernel=kernel)
     return {column: [row[column] for row in rows] for column in ("length", "median_ms", "peak_mib")}
@@ -328,33 +312,14 @@ for name, costs in on_h100.items():
     print(f"T = 16,384, {name:14}: {costs['median_ms'][-1]:5.2f} ms, {costs['peak_mib'][-1]:6,.0f} MiB")
 
 # %% [markdown]
-# The two fused kernels use the same memory, so one line hides the other. At short lengths their time is mostly the
-# launch; it steepens towards a slope of 2 as T grows.
-#
-# ### Myth check: "fused kernels ignore the causal mask, and compute everything anyway"
-#
-# **Predict.** In plain attention, a mask is extra work. Is the fused kernel slower with `is_causal=True`, or faster?
-#
-# <details><summary>Answer</summary>
-#
-# Faster. A tile that lies wholly in the future can be skipped.
-#
-# </details>
-
-# %% tags=["varies"]
-q, k, v = random_qkv(2048, heads=4)
-for name, causal in {"no mask": False, "causal": True}.items():
-    ms = median_ms(partial(F.scaled_dot_product_attention, q, k, v, is_causal=causal))
-    print(f"Your CPU, T = 2,048, fused, {name:7}: {ms:.0f} ms")
-
-# %% [markdown]
-# **Verdict.** False. On the H100, the mask cut the time from 1.69 ms to 0.96 ms. It saves a little less than half,
-# because the tiles on the diagonal must still be computed.
+# **Verdict.** False for a fused kernel. On the H100, the mask cut the time from 1.69 ms to 0.96 ms. That is a little
+# less than half, because the tiles on the diagonal must still be computed. (The two use the same memory, so one line
+# hides the other.) Both are far faster than plain attention, because a tile stays in the fast memory on the chip.
 #
 # ## 3. The KV cache: do not compute the past again
 #
 # A model writes one token at a time, which is called **decoding**. In notebook 07, each step ran the model on the whole
-# context again, and used only the last position's logits.
+# text again, and used only the last position's logits.
 #
 # **Predict.** The text grows from "the cat sat" to "the cat sat on". Which of the first three tokens' keys and values
 # change, in any layer? And does "on" need their queries?
@@ -364,20 +329,11 @@ for name, causal in {"no mask": False, "causal": True}.items():
 # None change: under a causal mask, nothing depends on a later token. And "on" needs only its own query.
 #
 # </details>
-
-# %%
-newest = torch.arange(6)[:, None] == 5
-q, k, _ = random_qkv(6)
-one_hot = torch.eye(6)[None, None]  # with these as the values, the output is the weights themselves
-weights = F.scaled_dot_product_attention(q, k, one_hot, is_causal=True)[0, 0]
-
-left, right = plots.panels(2, width=4.2)
-plots.heatmap(weights, WORDS, WORDS, title="Rows computed at the sixth step", mask=weights > 0, limits=(0, 1), ax=left)
-plots.heatmap(weights, WORDS, WORDS, title="The only row that is new", mask=newest, limits=(0, 1), ax=right)
-plt.show()
-
-# %% [markdown]
+#
 # So keep each layer's keys and values in a **key-value cache**, or KV cache, and compute only the newest row.
+#
+# ![The new token's key and value join the cache. Its query reads all the keys, which gives one row of weights, and that
+# row mixes all the values.](diagrams/09_cache.png)
 #
 # ### Exercise: `decode_step`
 #
@@ -431,6 +387,8 @@ class SmallModel(nn.Module):
         return self.read_out(x[0, 0, -1])
 
 
+# %% tags=["folded"]
+# write(count, cached) lets the model write, and times each step.
 @torch.no_grad()
 def write(count: int, cached: bool) -> tuple[list[int], Tensor, Tensor]:
     """The tokens written, each step's logits, and each step's milliseconds."""
@@ -454,12 +412,14 @@ def write(count: int, cached: bool) -> tuple[list[int], Tensor, Tensor]:
 #
 # </details>
 
-# %% tags=["varies"]
+# %% tags=["varies", "slow"]
 slow_tokens, slow_logits, slow_ms = write(500, cached=False)
 fast_tokens, fast_logits, fast_ms = write(500, cached=True)
 print("The same tokens:", slow_tokens == fast_tokens)
 print(f"Largest difference in a logit: {(slow_logits - fast_logits).abs().max():.0e}")
 
+# %% tags=["varies", "slow", "folded"]
+# Draw the time of each step.
 ax = plots.panels(width=6.4)
 for name, times, style in [("no cache", slow_ms, "o-"), ("your cache", fast_ms, "s-")]:
     medians = times.view(-1, 25).median(dim=1).values  # of 25 steps at a time
@@ -470,11 +430,11 @@ plt.show()
 
 # %% [markdown]
 # The same text, for much less work. The price is memory again, though it grows only as T does: one key and one value
-# for each token, in each head of each layer.
+# for each token, in each head of each layer. Notebook 12 is about making it smaller.
 #
 # ## 4. When does the wall matter?
 #
-# ### Myth check: "attention outweighs the feed-forward as soon as T > C"
+# ### Myth check: "a transformer spends most of its arithmetic on the T×T matrices"
 #
 # A layer's FLOPs come in three parts: the two T×T products, attention's four projections, and the feed-forward, which
 # widens to 4C. We let PyTorch count them, on the `meta` device, whose tensors have shapes and no numbers.
@@ -487,7 +447,8 @@ plt.show()
 #
 # </details>
 
-# %%
+# %% tags=["folded"]
+# Count the FLOPs of each part of a layer, and draw their shares.
 from torch.utils.flop_counter import FlopCounterMode
 
 
@@ -496,7 +457,7 @@ def layer_shares(length: int, width: int) -> dict[str, float]:
     with torch.device("meta"):
         x = torch.empty(1, length, width)
         parts = {
-            "T×T products": lambda x: plain_attention(x, x, x),
+            "T×T products": lambda x: built_in_plain(x, x, x),
             "four projections": nn.Sequential(*(nn.Linear(width, width) for _ in range(4))),
             "feed-forward": nn.Sequential(nn.Linear(width, 4 * width), nn.Linear(4 * width, width)),
         }
@@ -510,7 +471,6 @@ def layer_shares(length: int, width: int) -> dict[str, float]:
 
 print(f"GPT-3: the T×T products are {layer_shares(2048, 12_288)['T×T products']:.1f}% of a layer")
 
-# %%
 ratios = [1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8, 16, 32]
 shares = [layer_shares(int(ratio * 768), 768) for ratio in ratios]
 
@@ -525,44 +485,13 @@ ax.legend(loc="upper left", fontsize=9)
 plt.show()
 
 # %% [markdown]
-# **Verdict.** False. At T = C the feed-forward is still the largest part. Attention draws level with it at T = 2C, and
-# the T×T products alone only at T = 4C. Beyond that they do take over, and tiling does not help.
-#
-# ### Computing fewer scores
+# **Verdict.** False at the lengths of GPT-2 and GPT-3. Attention draws level with the feed-forward at T = 2C, and the
+# T×T products alone only at T = 4C. In a much longer text they do take over, and tiling does not help.
 #
 # To get past the wall in time, you must change what attention computes. **Sparse attention** lets each query see only
-# some keys: a **window** of its neighbours, say, and perhaps a few **global** tokens that see and are seen by all.
-
-# %%
-positions = torch.arange(10)
-window = (positions[:, None] - positions).abs() <= 1
-patterns = {
-    "Every key": torch.ones(10, 10, dtype=torch.bool),
-    "A window": window,
-    "And a global token": window | (positions == 0) | (positions[:, None] == 0),
-}
-for ax, (title, mask) in zip(plots.panels(3, width=3.9), patterns.items(), strict=True):
-    plots.heatmap(mask, title=f"{title}: {mask.sum()} scores", mask=mask, limits=(0, 2), ax=ax)
-plt.show()
-
-# %% [markdown]
-# These are masks, drawn as in notebook 02. A window's scores grow only as T does, provided that the kernel
-# skips the hidden ones. What you lose is reach: a far token can be read only in several hops, through several layers.
-#
-# **Linear attention** drops the softmax instead. Without it, $(Q K^\top) V$ equals $Q (K^\top V)$, and $K^\top V$ is
-# only d × dv, at any length.
-
-# %%
-q, k, v = (tensor[0, 0].double() for tensor in random_qkv(1000))
-large, small = torch.inner(q, k), torch.inner(k.T, v.T)
-print(f"the product in brackets:      {tuple(large.shape)} or {tuple(small.shape)}")
-print("the two orders agree:        ", torch.allclose(large.mm(v), q.mm(small)))
-print("they equal softmax attention:", torch.allclose(q.mm(small), plain_attention(q, k, v)))
-
-# %% [markdown]
-# Real versions make the scores positive and normalise them, but the bargain is the same: the whole past is squeezed
-# into one matrix of fixed size. Both kinds are *different models*, which have to be trained that way. Tiling and the
-# cache are not.
+# some keys, such as a **window** of the latest ones: you will build that in notebook 12. **Linear attention** drops the
+# softmax. Without it, $(Q K^\top) V$ equals $Q (K^\top V)$, and $K^\top V$ is only d × dv at any length. Unlike tiling
+# and the cache, both change the model's output.
 #
 # ## In PyTorch
 #
@@ -609,22 +538,43 @@ print("PyTorch agrees with you on caching:", all(agree))
 #
 # </details>
 #
-# ## In your own words
+# ## Your experiment
 #
-# A friend says: "FlashAttention approximates attention so that its cost is linear in the length." Say what is wrong
-# and what is right in that, and explain how a softmax can be computed without holding a whole row of scores. Three or
-# four sentences are enough.
+# **Can a cache forget?** When the text grew too long in notebook 07, you cut off its oldest token and ran the model on
+# the rest. With a cache there seems to be a cheaper way: cut the oldest key and value out of every layer's cache. Is
+# that the same thing? (`SmallModel` has no positions, so they play no part.)
+#
+# 1. **Predict** whether the two ways give the same logits, in `SmallModel(layers=1)` and in `SmallModel(layers=2)`.
+# 2. **Run** it in the empty cell, on six tokens of your choice below 100. Start from `caches = {}`, and call
+#    `model(tokens[:1], caches)` up to `model(tokens[:5], caches)`. Cut the oldest token out of each `caches[number]`.
+#    Then compare `model(tokens, caches)` with `model(tokens[1:], None)`.
+# 3. **Explain** the two results.
+#
+# Write your prediction, your numbers and your explanation, in three to five sentences, in the text cell below the empty
+# one. A wrong prediction costs no marks.
+
+# %% tags=["experiment", "varies"]
+tokens = [5, 17, 42, 8, 23, 61]
+for layers in (1, 2):
+    torch.manual_seed(0)
+    model, caches = SmallModel(layers=layers), {}
+    for count in range(1, 6):
+        model(tokens[:count], caches)
+    caches = {number: (keys[:, :, 1:], values[:, :, 1:]) for number, (keys, values) in caches.items()}
+    print(f"layers = {layers}: {(model(tokens, caches) - model(tokens[1:], None)).abs().max():.0e}")
 
 # %% [markdown] tags=["written"]
 # ### BEGIN SOLUTION
-# It is no approximation: it gives the same output, up to rounding. Its memory is linear in the length, but it still
-# computes every score, so its time is quadratic. For each query it keeps the largest score so far, a running sum of
-# exponentials and a running weighted sum of values. When a block raises the maximum it rescales both sums, and at the
-# end it divides one by the other.
+# I expected the same logits both times. With one layer they differ only by rounding, under 1e-6, but with two they
+# differ by about 0.1. The first layer's keys and values are made from each token alone, so removing one leaves no trace
+# of it. The second layer's are made from the first layer's outputs, which had already read the oldest token. So the
+# cut cache still holds something of that token, while the model that runs again has never seen it.
 #
 # **Rubric (2 points).**
-# - 1: says that it is exact, and that the memory becomes linear while the arithmetic stays quadratic.
-# - 1: describes running sums over blocks, which are rescaled when the maximum changes.
+# - 1: compares the two ways at both depths, and reports that they agree (up to rounding) with one layer and differ with
+#   two.
+# - 1: explains that cached keys and values after the first layer were computed from outputs that had read the removed
+#   token.
 # ### END SOLUTION
 
 # %% [markdown]
@@ -634,5 +584,14 @@ print("PyTorch agrees with you on caching:", all(agree))
 # - Dao and others, [FlashAttention](https://arxiv.org/abs/2205.14135) (2022).
 # - Beltagy and others, [Longformer](https://arxiv.org/abs/2004.05150) (2020), on windows and global tokens.
 # - Katharopoulos and others, [Transformers are RNNs](https://arxiv.org/abs/2006.16236) (2020), on linear attention.
+#
+# ## What is left to do
+
+# %% tags=["folded", "slow"]
+# Run this cell to list this notebook's exercises, with a link to each.
+progress("attention_matrix_bytes", "tiled_attention", "decode_step")
+
+# %% [markdown]
+# If *Run All* brought you here and no list appeared, a cell above stopped it. Look for the first ✗ or error.
 #
 # **Next:** [10 · Inside GPT-2](10_inside_gpt2.ipynb)

@@ -3,54 +3,48 @@
 #
 # The attention that you have built is not a simplified version. To prove it, you will put your own function inside a
 # real, trained language model and let it write. Then you will search its heads for two that have a job, and test
-# whether the model needs them. This notebook is optional.
+# whether the model needs them.
+#
+# ![You are here: attention, in a trained model.](diagrams/10_here.png)
 #
 # - **You will build** GPT-2's attention layer, and two scores that recognise a kind of head.
-# - **Time** about 50 minutes.
+# - **Time** about 55 minutes.
 # - **You need** heads from [notebook 06](06_multi_head.ipynb), and the language model of
 #   [notebook 07](07_tiny_language_model.ipynb).
 # - **Download** 353 MB, once, in section 3. All the exercises come before it, and their checks need no download.
 #
 # Every exercise keeps its input's dtype and device (give any tensor that you create `device=x.device`), lets gradients
-# flow, and leaves its inputs unchanged; `...` is any number of leading dimensions, none included. Stuck? Run
-# `hint(name)`.
+# flow, and leaves its inputs unchanged; `...` is zero or more leading dimensions. For help, give `hint` an exercise in
+# a new cell: `hint(gpt2_attention)`. New words are in the [glossary](00_start_here.ipynb#Glossary).
 
 # %% tags=["setup"]
 import math
 from collections.abc import Callable, Collection
+from functools import partial
 
 import matplotlib.pyplot as plt
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from attnlab import check, gpt2, hint, plots
+from attnlab import check, gpt2, head_pictures, hint, plots, progress
 
 # %% [markdown]
 # ## 1. GPT-2's attention
 #
-# A **checkpoint** is a file of trained parameters (no relation of notebook 08's function). To use one, your code must
+# A **checkpoint** is a file of trained parameters (unrelated to notebook 08's function). To use one, your code must
 # read every number just as its authors' code did. GPT-2's attention is the causal multi-head attention of notebook 06,
-# stored with two quirks:
+# stored with two differences:
 #
 # - Its matrices are **`(in, out)`**, the other way round from `nn.Linear`'s.
 # - The query, key and value projections are **one matrix**, `w_qkv`, with 3C outputs. The first C are the query, the
 #   next C the key, and the last C the value. Within each, every head has its own slice of C / H, in order.
 #
 # Here is that matrix for C = 4 and two heads, coloured by what each column makes.
-
-# %%
-ax = plots.panels(width=8, height=2.8)
-for part, (name, colour) in enumerate({"query": plots.BLUE, "key": plots.ORANGE, "value": plots.GREEN}.items()):
-    for head in range(2):
-        column = 4 * part + 2 * head
-        ax.axvspan(column - 0.5, column + 1.5, facecolor=colour, edgecolor="black", alpha=0.3 + 0.25 * head)
-        ax.text(column + 0.5, 1.5, f"{name}\nhead {head}", ha="center", va="center")
-ax.set(title="w_qkv, of shape (C, 3C)", xlabel="output feature", ylabel="input feature")
-ax.set(xticks=range(12), yticks=range(4), xlim=(-0.5, 11.5), ylim=(3.5, -0.5))
-plt.show()
-
-# %% [markdown]
+#
+# ![x times w_qkv gives 3C features for each token: the query's two heads, then the key's, then the
+# value's.](diagrams/10_one_matrix.png)
+#
 # **Predict.** The output projection, `w_out`, is `(C, C)`. If you use it the wrong way round, what error do you get?
 #
 # <details><summary>Answer</summary>
@@ -97,7 +91,8 @@ def gpt2_attention(
 # Before we load anything, here is your layer with **random** parameters. These are heads with no job: any pattern that
 # you see in them is chance.
 
-# %%
+# %% tags=["folded"]
+# Run your layer with random parameters, and draw its two heads.
 WORDS = ["the", "cat", "sat", "on", "the", "mat"]
 
 
@@ -130,16 +125,20 @@ plt.show()
 #
 # </details>
 #
-# A transformer can do this with two heads, in different layers:
+# A transformer can do this with two kinds of head, one after the other:
+#
+# ![First, "ran" reads the token before it and notes "I follow fox". Then the second "fox" asks "who follows fox?",
+# finds "ran" and copies it.](diagrams/10_induction.png)
 #
 # 1. A **previous-token head** has each token read the one before it. Now "ran" carries a note: "I follow fox".
 # 2. In a later layer, an **induction head** at the second "fox" asks "who follows fox?". It finds that note in the key
 #    of "ran", and copies "ran" as its prediction.
 #
-# Here are both, drawn by hand, on a text that repeats every 3 tokens. That distance is its **period**. With nothing to
-# find yet, the first three queries of the induction head rest on the first token.
+# Here are the weights that we would expect of them, on a text that repeats every 3 tokens. That distance is its
+# **period**. With nothing to find yet, the first three queries of the induction head rest on the first token.
 
-# %%
+# %% tags=["folded"]
+# Draw the two ideal heads.
 REPEATED = ["red", "fox", "ran", "red", "fox", "ran"]
 IDEAL = {  # the key that each query reads
     "A previous-token head": F.one_hot(torch.tensor([0, 0, 1, 2, 3, 4]), 6).float(),
@@ -203,9 +202,10 @@ for name, weights in (IDEAL | {"Random parameters": untrained[0, 0]}).items():
 #
 # ## 3. Run the real model
 #
-# The second cell below downloads **distilgpt2, 353 MB**, from Hugging Face, and keeps it for next time. It is a version
-# of GPT-2 with 6 layers of 12 heads. You can choose `"gpt2"` itself (548 MB, 12 layers), or name a folder that holds a
-# checkpoint's `config.json`, `tokenizer.json` and `model.safetensors`. The text describes what distilgpt2 shows.
+# The cell with `gpt2.load` downloads **distilgpt2, 353 MB**, from Hugging Face, and keeps it for next time. It is a
+# version of GPT-2 with 6 layers of 12 heads. You can choose `"gpt2"` itself (548 MB, 12 layers), or name a folder that
+# holds a checkpoint's `config.json`, `tokenizer.json` and `model.safetensors`. The text describes what distilgpt2
+# shows.
 #
 # If you are offline, that cell says what to do. The rest of sections 3 to 5 need the model, and will tell you so, but
 # you can go on from "In PyTorch", and you lose no marks.
@@ -214,6 +214,8 @@ for name, weights in (IDEAL | {"Random parameters": untrained[0, 0]}).items():
 MODEL = "distilgpt2"
 
 
+# %% tags=["folded"]
+# need_model() stops a cell with a short message if the model has not been loaded.
 def need_model() -> None:
     if "model" not in globals():
         raise gpt2.LoadError(
@@ -229,33 +231,44 @@ print("w_qkv of layer 0:", tuple(model.tensors["h.0.attn.c_attn.weight"].shape))
 print(model.words(model.encode("The cat sat on the doormat.")))
 
 # %% [markdown]
-# GPT-2's tokens are words and pieces of words, and most begin with their space.
+# GPT-2's tokens are words and pieces of words, and most begin with their space. A character that is rare in English
+# can take several tokens, which the pictures label with (1/2) and (2/2).
 #
-# `gpt2.forward(model, token_ids, attention)` is the rest of the model: embeddings, norms, feed-forwards and the
-# projection, much as in notebook 07. It is one page long, and `gpt2.forward??` in a new cell shows it. It has no
-# attention of its own, and calls yours in every layer. We take the likeliest token each time. Change the prompt as you
-# like.
+# `gpt2.forward(model, token_ids, attention)` is the rest of the model: embeddings, norms, feed-forwards and the LM
+# head, much as in notebook 07. It is one page long, and `gpt2.forward??` in a new cell shows it. It has no attention of
+# its own, and calls yours in every layer. Your `generate` from notebook 07 does the writing, and takes the likeliest
+# token each time. Change the prompt as you like.
 
 # %% tags=["practice"]
 PROMPT = "Once upon a time, there was a"
 
+
+# %% tags=["varies", "folded"]
+# Fetch your `generate`. The spare one writes a single short text, and is used if yours is not there.
+def spare_generate(model: Callable, token_ids: Tensor, new_tokens: int, limit: int, choose: Callable) -> Tensor:
+    text = token_ids.flatten().tolist()
+    while len(text) < token_ids.numel() + new_tokens:
+        *_, last = model(torch.tensor([text])).unbind(1)
+        text.append(int(choose(last)))
+    return torch.tensor([text])
+
+
+generate = spare_generate  # until mine: generate
 
 # %% tags=["download"]
 need_model()
 
 
 def continue_text(model: gpt2.Model, prompt: str, attention: Callable, count: int = 11) -> str:
-    token_ids = model.encode(prompt)  # (1, T)
-    for _ in range(count):
-        likeliest = gpt2.forward(model, token_ids, attention).argmax(-1)
-        token_ids = torch.cat([token_ids, likeliest[:, -1:]], dim=1)
-    return model.decode(token_ids)
+    logits = partial(gpt2.forward, model, attention=attention)
+    likeliest = partial(torch.argmax, dim=-1, keepdim=True)
+    return model.decode(generate(logits, model.encode(prompt), count, 1024, likeliest))
 
 
 print(continue_text(model, PROMPT, gpt2_attention))
 
 # %% [markdown]
-# That is English, if not wisdom, and every attention weight behind it was computed by your code. Now the mistake that
+# That is English, and every attention weight behind it was computed by your code. Now the mistake that
 # raises no error: the same function, with `w_out` the wrong way round.
 
 
@@ -272,48 +285,37 @@ print(continue_text(model, PROMPT, wrong_way_round))
 # %% [markdown]
 # ### Look at the heads
 #
-# Heads are named *layer.head*, both counted from 0. Here are three, on a sentence that you can change.
+# Heads are named *layer.head*, both counted from 0. Here are three. You can change the sentence and the heads.
 
 # %% tags=["practice"]
 SENTENCE = "The cat sat on the mat, and then the cat sat down."
+HEADS = [(0, 1), (1, 0), (5, 1)]
 
-# %% tags=["download"]
+# %% tags=["download", "folded"]
+# Run the model on the sentence, and draw those heads.
 need_model()
-sentence_ids = model.encode(SENTENCE)
+sentence_ids = model.encode(SENTENCE)[:, : head_pictures.MOST_TOKENS]
+if sentence_ids.numel() < model.encode(SENTENCE).numel():
+    print(f"The pictures show the first {head_pictures.MOST_TOKENS} tokens. Later tokens do not change their weights.")
 sentence_weights = gpt2.head_weights(model, sentence_ids, gpt2_attention)[0]  # (layers, H, T, T)
-
-
-def draw_heads(weights: Tensor, heads: list[tuple[int, int]], words: list[str] | None = None) -> None:
-    axes = plots.panels(len(heads), width=4.2, height=3.9, squeeze=False)[0]
-    for ax, (layer, head) in zip(axes, heads, strict=True):
-        title, mask = f"Head {layer}.{head}", visible(weights.shape[-1])
-        plots.heatmap(weights[layer, head], words, words, title=title, mask=mask, limits=(0, 1), ax=ax)
-    plt.show()
-
-
-draw_heads(sentence_weights, [(0, 1), (1, 0), (model.layers - 1, 1)], model.words(sentence_ids))
+head_pictures.draw_heads(sentence_weights, HEADS, model.words(sentence_ids))
 
 # %% [markdown]
 # Head 0.1 looks for its own word, in its own place or earlier. Head 1.0 spreads its weight widely. Head 5.1 reads
-# little but the first token. Explore the others: can you find a previous-token head by eye?
+# little but the first token. Below are all the heads, a layer at a time. Can you find a previous-token head by eye? Put
+# it in `HEADS` to see it with its words.
 
-
-# %% tags=["download"]
+# %% tags=["download", "folded"]
+# Draw every head of one layer. The slider chooses the layer.
 need_model()
-
-
-def draw_head(layer: int, head: int) -> None:
-    draw_heads(sentence_weights, [(layer, head)], model.words(sentence_ids))
-
-
-plots.slider(draw_head, layer=range(model.layers), head=range(model.heads))
+plots.slider(partial(head_pictures.draw_layer, sentence_weights), layer=range(model.layers))
 
 # %% [markdown]
 # ### Myth check: "the token with the most weight is the most important word"
 #
 # Many heads put most of their weight on the first token.
 #
-# **Predict.** We replace the first token with a comma, which means next to nothing there. Does its weight fall?
+# **Predict.** We replace the first token with a comma, which means almost nothing there. Does its weight fall?
 #
 # <details><summary>Answer</summary>
 #
@@ -345,11 +347,12 @@ for first in ("Mary", "The", ","):
 # Now search with your scores. The text is 25 *random* tokens, and then the same 25 again. Knowing English cannot help
 # the model here: only copying can.
 #
-# **Predict.** Will the induction heads be in earlier layers than the best previous-token head, or in later ones?
+# **Predict.** Nobody told this model to have induction heads. Of its 72 heads, how many give more than 0.4 of their
+# weight to that one key: none, a few, or most?
 #
 # <details><summary>Answer</summary>
 #
-# In later ones. They read the note that it writes.
+# A few: six.
 #
 # </details>
 
@@ -371,6 +374,9 @@ def ranked(scores: Tensor) -> list[tuple[int, int]]:
 repeat_weights = gpt2.head_weights(model, repeated_tokens(seed=0), gpt2_attention)[0]  # (layers, H, T, T)
 previous, induction = previous_token_score(repeat_weights), induction_score(repeat_weights, PERIOD)  # (layers, H)
 
+# %% tags=["download", "folded"]
+# Draw both scores for every head, and list the best five.
+need_model()
 for ax, name, scores in zip(
     plots.panels(2, width=5), ("Previous-token", "Induction"), (previous, induction), strict=True
 ):
@@ -380,15 +386,16 @@ for ax, name, scores in zip(
 plt.show()
 
 # %% [markdown]
-# One head stands out on the left, and a handful on the right, all after its layer. Here are the two winners, in the
-# same order. Compare them with the ones that we drew by hand.
+# One head stands out on the left, and a few on the right, all after its layer. Here are the two winners, in the
+# same order. Compare them with the ideal ones of section 2.
 
 # %% tags=["download"]
 need_model()
-draw_heads(repeat_weights, [ranked(previous)[0], ranked(induction)[0]])
+head_pictures.draw_heads(repeat_weights, [ranked(previous)[0], ranked(induction)[0]])
 
 # %% [markdown]
-# Nobody programmed this. Both patterns came from training on next-token prediction alone.
+# Nobody programmed this. GPT-2 was trained only to predict the next token. distilgpt2 was then **distilled** from it:
+# trained to give the same predictions with half the layers. Neither was ever told where to look.
 #
 # ## 5. Does the model need them?
 #
@@ -437,6 +444,9 @@ def ablations(model: gpt2.Model, top: list[tuple[int, int]], seed: int) -> dict[
 top_five = ranked(induction)[:5]
 trials = [ablations(model, top_five, seed) for seed in (1, 2, 3)]
 
+# %% tags=["download", "folded"]
+# Draw the loss at each position.
+need_model()
 ax = plots.panels(width=7.6, height=3.8)
 for name, style, colour in zip(trials[0], ("-", ":", "--"), (plots.BLUE, plots.GREEN, plots.RED), strict=True):
     each = torch.stack([trial[name] for trial in trials])  # (texts, T)
@@ -467,14 +477,47 @@ need_model()
 choices = {"none": [], **{f"{layer}.{head}": [(layer, head)] for layer, head in top_five}, "all five": top_five}
 damage = [losses(model, repeated_tokens(seed=1), zeroed)[PERIOD:].mean() for zeroed in choices.values()]
 
+# %% tags=["download", "folded"]
+# Draw the loss for each choice.
+need_model()
 ax = plots.panels(width=6.4, height=3)
 ax.bar_label(ax.bar(list(choices), damage, color=[plots.BLUE, *5 * [plots.GREY], plots.RED]), fmt="%.1f")
 ax.set(title="One head at a time", xlabel="heads zeroed", ylabel="loss on the repeat", ylim=(0, 1.15 * max(damage)))
 plt.show()
 
 # %% [markdown]
-# **Verdict.** False. The five do the same job, so the others cover for any one of them. Had you tested heads only one
+# **Verdict.** False. The five do the same job, so the others make up for any one of them. Had you tested heads only one
 # at a time, you would have missed the mechanism.
+#
+# ### Myth check: "most heads can be removed, one at a time, with hardly any harm"
+#
+# **Predict.** Back to English. We zero each of the 72 heads alone, and measure the loss on one sentence. How many raise
+# it by more than 0.1?
+#
+# <details><summary>Answer</summary>
+#
+# Only four.
+#
+# </details>
+
+# %% tags=["download"]
+need_model()
+ENGLISH = "When the rain stopped, the children ran out of the house to play in the garden."
+
+
+def harm_of_each_head(model: gpt2.Model) -> Tensor:
+    token_ids = model.encode(ENGLISH)
+    alone = [[(layer, head)] for layer in range(model.layers) for head in range(model.heads)]
+    whole, *without = (losses(model, token_ids, zeroed)[:-1].mean() for zeroed in [[], *alone])
+    return torch.stack(without) - whole
+
+
+harm = harm_of_each_head(model)
+print(f"Heads that raise the loss by more than 0.1: {(harm > 0.1).sum()} of {len(harm)}")
+print(f"The median change: {harm.median():.3f}")
+
+# %% [markdown]
+# **Verdict.** True, on this sentence. But you have just seen why that does not let you remove them all together.
 #
 # ## In PyTorch
 #
@@ -523,22 +566,44 @@ for name, a, b in zip(("outputs", "weights"), yours, built_in, strict=True):
 #
 # </details>
 #
-# ## In your own words
+# ## Your experiment
 #
-# A friend shows you the picture of one head, and says: "Look at that stripe. This head is how the model copies." What
-# does the picture show, and what does it not? Describe an experiment that would test the claim, with its control. Three
-# or four sentences are enough, and you can answer without the download.
+# **Does the first half of the story hold?** Section 2 said that induction heads read a note, which a previous-token
+# head writes. We tested the readers, and never the writer. The model has one clear previous-token head, 2.11.
+#
+# 1. **Predict** the loss on the repeat with head 2.11 zeroed. Is it nearer 1, as in the whole model, or 6, as without
+#    the five induction heads?
+# 2. **Run** it in the empty cell, with a control. `losses(model, repeated_tokens(seed), zeroed)[PERIOD:]` holds the
+#    losses on the repeat. Then zero more heads: `ranked(previous[:3])` lists those of layers 0 to 2, best first.
+# 3. **Explain** what your numbers say of the story.
+#
+# Write your prediction, your numbers and your explanation, in three to five sentences, in the text cell below the empty
+# one. A wrong prediction costs no marks.
+#
+# If you cannot download the model, write the code all the same, and say what each possible result would mean.
+
+# %% tags=["experiment", "download"]
+need_model()
+writers = ranked(previous[:3])
+choices = {"nothing": [], "2.11": writers[:1], "the best eight": writers[:8]}
+choices |= {"control for 2.11": others_beside(writers[:1], model.heads, seed=0)}
+for name, zeroed in choices.items():
+    each = [losses(model, repeated_tokens(seed), zeroed)[PERIOD:].mean() for seed in (1, 2, 3)]
+    print(f"{name:17} {sum(each) / 3:.2f}")
 
 # %% [markdown] tags=["written"]
 # ### BEGIN SOLUTION
-# The picture shows where the head looks, but not whether the model's predictions depend on what it reads. To test
-# that, zero its output and measure the loss on the second half of repeated random tokens. As a control, zero as many
-# other heads, to show that not just any damage has that effect. Several heads may share the job, so zero those with
-# the same pattern together: one alone may barely matter.
+# I expected a loss near 6, since the induction heads would have no note to read. But over three texts, zeroing 2.11
+# raised it only from 0.84 to 1.05, while another head of that layer left it at about 0.8. So 2.11 helps, but the model
+# copies well without it. With the best eight zeroed the loss was about 3, which suggests that several heads with lower
+# scores carry the same information, though zeroing so many may also do other harm. The story of one writer and one
+# reader is too simple for this model, and the clearest picture did not show a head that it needs.
 #
 # **Rubric (2 points).**
-# - 1: says that a pattern of weights does not show that the output depends on the head.
-# - 1: proposes zeroing the head or heads and measuring copying, compared with zeroing other heads.
+# - 1: zeroes 2.11 and a control, and reports that the loss on the repeat rises only a little. Without the download:
+#   code that would do so.
+# - 1: concludes that 2.11 is not the only source of the previous token, and not that it does nothing. Without the
+#   download: says what a large rise and a small one would each mean.
 # ### END SOLUTION
 
 # %% [markdown]
@@ -551,7 +616,16 @@ for name, a, b in zip(("outputs", "weights"), yours, built_in, strict=True):
 # - Xiao and others, [Efficient Streaming Language Models with Attention Sinks](https://arxiv.org/abs/2309.17453)
 #   (2023).
 #
-# This is the end of the course. You began with a look-up in a table of three animals, and the same few lines have now
-# run a real language model.
+# You began with a look-up in a table of three animals, and the same few lines have now run a real language model. It is
+# from 2019. The next three notebooks add what has changed since.
+#
+# ## What is left to do
+
+# %% tags=["folded", "slow"]
+# Run this cell to list this notebook's exercises, with a link to each.
+progress("gpt2_attention", "previous_token_score", "induction_score")
+
+# %% [markdown]
+# If *Run All* brought you here and no list appeared, a cell above stopped it. Look for the first ✗ or error.
 #
 # **Back to** [the map of the course](00_start_here.ipynb)

@@ -1,7 +1,9 @@
 """What several test folders share."""
 
 import ast
+import contextlib
 import functools
+import io
 import json
 import os
 import re
@@ -40,6 +42,14 @@ def lesson(number):
             definitions = [node for node in ast.parse(cell.source).body if is_definition(node)]
             exec(compile(ast.Module(definitions, []), path.name, "exec"), namespace)
     return SimpleNamespace(**namespace)
+
+
+def run_experiment(number, **names):
+    """What a lesson's model experiment prints. `names` are those that it needs from the demos."""
+    (cell,) = (cell for cell in code_cells(lesson_path(number)) if "experiment" in cell.tags)
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        exec(cell.source, vars(lesson(number)) | names)
+    return printed.getvalue()
 
 
 def solution_of(answer_source):

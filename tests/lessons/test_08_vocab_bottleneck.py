@@ -68,13 +68,13 @@ def test_the_worked_counts():
     assert [lab.crossover_vocab(*sizes) for sizes in [(128, 256, 12), (512, 768, 1)]] == [15_360, 4096]
     for vocab, rivals in [(61_440, ["attention"]), (135_168, ["attention", "feed-forward"])]:
         flops = lab.model_flops(1024, 768, 12, vocab)
-        assert flops["projection"] == sum(flops[part] for part in rivals)
+        assert flops["LM head"] == sum(flops[part] for part in rivals)
 
 
 def test_a_large_vocabulary_takes_over_only_a_small_model():
     costs = [lab.model_flops(*sizes) for sizes in lab.MODELS.values()]
-    assert [max(cost, key=cost.get) for cost in costs] == ["feed-forward", "projection", "feed-forward", "feed-forward"]
-    assert costs[-1]["projection"] < 0.02 * sum(costs[-1].values())
+    assert [max(cost, key=cost.get) for cost in costs] == ["feed-forward", "LM head", "feed-forward", "feed-forward"]
+    assert costs[-1]["LM head"] < 0.02 * sum(costs[-1].values())
 
 
 def test_the_counter_misses_fused_attention_on_a_cpu():

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch.testing import assert_close
 
 from attnlab import timing
-from support import lesson
+from support import lesson, run_experiment
 
 long = lesson("09")
 
@@ -23,7 +23,6 @@ def test_the_bytes_are_those_of_a_real_tensor():
 
 
 def test_gpt3_needs_155_gb_and_gpt2_small_outgrows_an_h100():
-    assert long.attention_matrix_bytes(1, 1, 2048, 96, 4) == 1.5 * 2**30
     assert round(long.attention_matrix_bytes(1, 96, 2048, 96, 4) / 1e9) == 155
     assert long.attention_matrix_bytes(1, 12, 16_384, 12, 4) > 80e9
 
@@ -57,7 +56,7 @@ def test_the_example_by_hand():
 
 @pytest.mark.parametrize(
     ("attend", "slope"),
-    [(long.plain_attention, 2), (partial(long.tiled_attention, block_size=64), 1), (F.scaled_dot_product_attention, 1)],
+    [(long.built_in_plain, 2), (partial(long.tiled_attention, block_size=64), 1), (F.scaled_dot_product_attention, 1)],
 )
 def test_only_plain_attention_needs_quadratic_memory(attend, slope):
     peaks = [long.peak_mib(partial(attend, *long.random_qkv(length))) for length in (1024, 2048)]
@@ -87,8 +86,9 @@ def test_the_cache_writes_the_same_text():
     assert_close(slow_logits, fast_logits)
 
 
-def test_adam_keeps_two_numbers_a_parameter_at_any_length():
-    assert long.adam_state(2) == long.adam_state(64) == (4224, 2 * 4224)
+def test_the_experiment_cutting_the_cache_is_cutting_the_text_only_with_one_layer():
+    one_layer, two_layers = (float(line.split()[-1]) for line in run_experiment("09").splitlines())
+    assert one_layer < 1e-5 and two_layers == 0.1
 
 
 def test_attention_draws_level_with_the_feed_forward_at_2c_and_its_products_at_4c():

@@ -1,15 +1,17 @@
 """Notebook 10: its references against PyTorch and plain loops, and its claims against the real distilgpt2."""
 
+import matplotlib.pyplot as plt
 import pytest
 import torch
 from torch import nn
 from torch.testing import assert_close
 
 from attngrade.authoring.lessons import code_cells
-from attnlab import gpt2
-from support import lesson, lesson_path
+from attnlab import gpt2, head_pictures
+from support import lesson, lesson_path, run_experiment
 
 inside = lesson("10")
+inside.continue_text.__globals__["generate"] = inside.spare_generate
 TOP_FIVE = {(3, 10), (3, 2), (4, 6), (4, 9), (3, 11)}
 
 
@@ -84,6 +86,7 @@ def test_the_scores_find_the_known_heads(model):
     previous, induction = inside.previous_token_score(weights), inside.induction_score(weights, inside.PERIOD)
     assert inside.ranked(previous)[0] == (2, 11) and previous.max() > 0.85
     assert inside.ranked(induction)[0] == (3, 10) and induction.max() > 0.85
+    assert (induction > 0.4).sum() == 6
     assert set(inside.ranked(induction)[:5]) == TOP_FIVE
 
 
@@ -99,3 +102,40 @@ def test_copying_needs_the_five_induction_heads_together(model):
 def test_the_first_token_is_a_sink_whatever_it_is(model):
     shares = [inside.weight_on_first(model, f"{first} sat on the mat, and slept.") for first in ("Mary", ",")]
     assert min(shares) > 0.6 and abs(shares[0] - shares[1]) < 0.05
+
+
+def test_the_spare_generate_writes_what_the_learners_would(model):
+    arguments = model.encode("Once upon"), 2, 1024, lambda logits: logits.argmax(-1, keepdim=True)
+
+    def logits(token_ids):
+        return gpt2.forward(model, token_ids, inside.gpt2_attention)
+
+    assert_close(inside.spare_generate(logits, *arguments), lesson("07").generate(logits, *arguments))
+
+
+def test_the_experiment_copying_survives_the_best_previous_token_head(model):
+    weights = gpt2.head_weights(model, inside.repeated_tokens(seed=0), inside.gpt2_attention)[0]
+    said = run_experiment("10", model=model, previous=inside.previous_token_score(weights), need_model=lambda: None)
+    assert [float(line.split()[-1]) for line in said.splitlines()] == pytest.approx([0.84, 1.05, 3.15, 0.77], abs=0.02)
+
+
+def test_tokens_that_share_a_character_are_labelled_with_it(model):
+    assert model.words(model.encode("It’s мир")) == ["It", "’ (1/2)", "’ (2/2)", "s", " м (1/2)", " м (2/2)", "и", "р"]
+    assert len(model.words(model.encode("a’")[:, :-1])) == 2  # cut inside the character
+
+
+@pytest.mark.parametrize("length", [3, 16, 30, head_pictures.MOST_TOKENS])
+def test_the_words_of_a_head_picture_never_overlap(length, monkeypatch):
+    monkeypatch.setattr(plt, "show", lambda: None)
+    head_pictures.draw_heads(torch.rand(1, 1, length, length), [(0, 0)], [" sleeping"] * length)
+    ax = plt.gcf().axes[0]
+    ax.figure.canvas.draw()
+    plt.close()
+    for labels in (ax.get_xticklabels(), ax.get_yticklabels()):
+        boxes = [label.get_window_extent() for label in labels]
+        assert not any(one.overlaps(other) for one, other in zip(boxes, boxes[1:], strict=False))
+
+
+def test_a_head_that_the_model_lacks_is_refused():
+    with pytest.raises(ValueError, match="a layer from 0 to 5 and a head from 0 to 11"):
+        head_pictures.draw_heads(torch.rand(6, 12, 3, 3), [(6, 0)])
