@@ -1,39 +1,48 @@
 # %% [markdown]
 # # 00 · Start here: how does this course work?
 #
-# Attention is the step in a transformer where each word reads the words around it. In this course you write it
-# yourself, a few lines at a time, and then run experiments on what you wrote. This first notebook shows you how your
-# work is checked, and warms up the four tensor skills that the rest relies on.
+# Finish this sentence:
 #
-# - **You will build** one practice function, by mending a broken one. Nothing here is graded.
-# - **Time** about 20 minutes.
+# > Mia put the keys in her coat. An hour later she looked for them in her …
+#
+# You said "coat". The last word, "her", could not tell you that. You looked back, passed over "keys" and "hour", and
+# picked out the one word that helps. A **language model** does the same job: it predicts the next word. To write, it
+# adds that word to the text and predicts again. **Attention** is the part that looks back, and a **transformer** is a
+# model that is built around it:
+#
+# ![A transformer: tokens, embedding, blocks of attention and feed-forward, LM head, next token](diagrams/00_model.png)
+#
+# By the end of notebook 07 you will have written every box in this picture, trained the model, and read what it writes.
+# This first notebook shows how your work is checked, and warms up the tensor skills that the rest relies on.
+#
+# - **You will build** six functions of one line each. Nothing here is graded.
+# - **Time** about 45 minutes. If you use PyTorch every day, do only the exercises.
 # - **You need** Python and a little PyTorch. You do not need a GPU.
 #
-# Press **Shift + Enter** to run a cell and move to the next. Go from top to bottom, starting with the imports. Most
-# cells only draw a picture: you need to run their code, but not to study it.
+# Press **Shift + Enter** to run a cell and move to the next. Go from top to bottom. A cell that is **folded** to one
+# grey line only draws a picture or prepares something: run it like the others, and click the line if you are curious.
 
 # %% tags=["setup"]
 import matplotlib.pyplot as plt
 import torch
 from torch import Tensor
 
-from attnlab import CheckFailed, check, hint, plots
+from attnlab import check, hint, plots, progress
 
 # %% [markdown]
 # ## 1. A mistake on purpose
 #
-# An exercise is a task, a cell for your answer, and a check. In later notebooks the answer cell holds
-# `raise NotImplementedError()`, which you replace with your code. Here we have answered for you, and got it wrong.
+# An exercise is a task, a cell for your answer, and a check. This time we have answered for you, and got it wrong.
 #
 # ### Practice: `row_means`
 #
 # Return the mean of each row of `x`. The rows `[1, 2, 3]` and `[10, 20, 30]` should give `[2, 20]`.
 #
 # The check asks for:
-# - shape `(..., rows, columns)` to `(..., rows)`, where `...` is any number of leading dimensions, none included;
+# - shape `(..., rows, columns)` to `(..., rows)`, where `...` is zero or more leading dimensions;
 # - a result with the **dtype** (number format) and **device** (CPU or GPU) of `x`;
 # - **gradients that flow**: PyTorch can trace the result back to `x`, which it needs in order to train a model. Tensor
-#   operations keep that trail, and `.item()`, `.detach()` and NumPy cut it;
+#   operations keep that trace, and `.item()`, `.detach()` and NumPy lose it;
 # - `x` left unchanged.
 #
 # The last three hold all through the course, and ordinary PyTorch code meets them without trying.
@@ -41,17 +50,11 @@ from attnlab import CheckFailed, check, hint, plots
 # Run the next three cells as they stand, even if you can already see the mistake.
 
 
-# %% tags=["practice"]
+# %% tags=["practice", "checked"]
 def row_means(x: Tensor) -> Tensor:
     """The mean of each row of x: (..., rows, columns) to (..., rows)."""
     return x.mean(dim=-2)
 
-
-# %%
-try:
-    check(row_means)
-except CheckFailed as feedback:
-    print(feedback)
 
 # %% [markdown]
 # The check ran your function on several inputs. Its feedback names the mistake first, and then shows a small example
@@ -62,15 +65,12 @@ except CheckFailed as feedback:
 hint(row_means)
 
 # %% [markdown]
-# **Now mend it.** Edit `row_means`, run its cell again, and then run the check again, until it passes. If you edit a
+# **Now fix it.** Edit `row_means`, run its cell again, and then run the check again, until it passes. If you edit a
 # cell and forget to run it, the check still sees the old function.
 #
-# Three things to know about the real exercises:
-#
-# - A real check is just `check(name)`. When it fails it stops the run, so that you do not build on a wrong answer. We
-#   caught the failure here only so that *Run All Cells* reaches the end of this notebook.
-# - An exercise that you have not started is "not attempted", not wrong. A cell that needs it tells you so.
-# - Loops, `print` and helper functions are all welcome. Keep a helper in the same cell as the answer that uses it.
+# From here on, an answer cell holds `raise NotImplementedError()`, which you replace with your code. A check shows one
+# of three marks: **✓** passes, **✗** does not pass yet, **○** not started. In the later notebooks a ✗ stops *Run All*,
+# so that you do not build on a wrong answer. Loops, `print` and helper functions are all welcome.
 
 
 # %% tags=["reference"]
@@ -91,6 +91,8 @@ def row_means(x: Tensor) -> Tensor:  # noqa: F811
 WORDS = ["the", "cat", "sat", "on", "the", "mat"]
 SENTENCE = torch.tensor([[10.0 * token + feature for feature in range(3)] for token in range(6)])
 
+# %% tags=["folded"]
+# Draw the sentence.
 plots.heatmap(SENTENCE, WORDS, title="One sentence: shape (6, 3)", ylabel="token", xlabel="feature")
 plt.show()
 
@@ -122,6 +124,39 @@ print("summed over tokens:  ", tuple(batch.sum(dim=-2).shape))
 print("with keepdim=True:   ", tuple(batch.sum(dim=-2, keepdim=True).shape))
 
 # %% [markdown]
+# To pick out some tokens, **slice**. `start:stop` stops just before `stop`, a negative number counts from the end, and
+# `:` alone takes everything. `...` stands for all the dimensions in front, however many there are.
+
+# %%
+print("tokens 0 and 1:         ", tuple(batch[..., :2, :].shape))
+print("the same with no batch: ", tuple(SENTENCE[..., :2, :].shape))
+print("all but the last token: ", tuple(batch[..., :-1, :].shape))
+print("the last token alone:   ", tuple(batch[..., -1, :].shape), "(a plain index removes its dimension)")
+
+# %% [markdown]
+# ### Practice: `token_changes`
+#
+# Each of the five drills in this notebook is specified by a plain loop. Write what the loop does **in one line, with no
+# loop**: that is how PyTorch code gets its speed. Here, say how much each token differs from the one before it.
+#
+# ```python
+# for t in range(T - 1):
+#     for c in range(C):
+#         result[t, c] = x[t + 1, c] - x[t, c]
+# ```
+#
+# The check asks for shape `(..., T, C)` to `(..., T - 1, C)`. Try it with two slices.
+
+
+# %% tags=["practice", "checked"]
+def token_changes(x: Tensor) -> Tensor:
+    """Each token minus the one before it: (..., T, C) to (..., T - 1, C)."""
+    ### BEGIN SOLUTION
+    return x[..., 1:, :] - x[..., :-1, :]
+    ### END SOLUTION
+
+
+# %% [markdown]
 # ## 3. Broadcasting
 #
 # You can add, multiply or compare tensors of different shapes. PyTorch lines the shapes up **from the back**, and
@@ -150,15 +185,64 @@ print("with keepdim=True:   ", tuple(batch.sum(dim=-2, keepdim=True).shape))
 blank = torch.zeros(3, 3)
 BONUS = torch.tensor([10.0, 20.0, 30.0])
 
+to_each_feature = blank + BONUS
+to_each_token = blank + BONUS[:, None]
+
+# %% tags=["folded"]
+# Draw both sums.
 left, right = plots.panels(2, height=2.6)
-plots.heatmap(blank + BONUS, WORDS[:3], title="(3, 3) + (3,)", ylabel="token", xlabel="feature", ax=left)
-plots.heatmap(blank + BONUS[:, None], WORDS[:3], title="(3, 3) + (3, 1)", ylabel="token", xlabel="feature", ax=right)
+plots.heatmap(to_each_feature, WORDS[:3], title="(3, 3) + (3,)", ylabel="token", xlabel="feature", ax=left)
+plots.heatmap(to_each_token, WORDS[:3], title="(3, 3) + (3, 1)", ylabel="token", xlabel="feature", ax=right)
 plt.show()
 
 # %% [markdown]
-# With six tokens the same slip would have raised an error. It went unnoticed because two sizes happened to be equal.
+# With six tokens the same mistake would have raised an error. It went unnoticed because two sizes happened to be equal.
 # So when you try out your own code, **give every dimension a different size**.
 #
+# ### Practice: `all_differences`
+#
+# Make a table that compares every number of `a` with every number of `b`.
+#
+# ```python
+# for i in range(n):
+#     for j in range(m):
+#         result[i, j] = a[i] - b[j]
+# ```
+#
+# The check asks for `a` of shape `(n,)` and `b` of shape `(m,)`, to `(n, m)`.
+
+
+# %% tags=["practice", "checked"]
+def all_differences(a: Tensor, b: Tensor) -> Tensor:
+    """Each number of a, (n,), minus each number of b, (m,): a table of shape (n, m)."""
+    ### BEGIN SOLUTION
+    return a[:, None] - b[None, :]
+    ### END SOLUTION
+
+
+# %% [markdown]
+# ### Practice: `subtract_row_means`
+#
+# Shift each row so that its mean becomes 0. Think about the shape that the means need, to line up with the rows.
+#
+# ```python
+# for i in range(rows):
+#     for j in range(columns):
+#         result[i, j] = x[i, j] - x[i].mean()
+# ```
+#
+# The check asks for shape `(..., rows, columns)` to the same shape.
+
+
+# %% tags=["practice", "checked"]
+def subtract_row_means(x: Tensor) -> Tensor:
+    """Each number minus the mean of its own row. The shape stays (..., rows, columns)."""
+    ### BEGIN SOLUTION
+    return x - x.mean(dim=-1, keepdim=True)
+    ### END SOLUTION
+
+
+# %% [markdown]
 # ## 4. The matrix product, `@`
 #
 # The **dot product** of two vectors multiplies them entry by entry and adds up the results:
@@ -169,7 +253,8 @@ plt.show()
 # the words in two phrases and `b` lists two facts about each word. Their product totals the facts for each phrase.
 # Find the 11, and the row and the column that made it.
 
-# %%
+# %% tags=["folded"]
+# Draw a, b and a @ b.
 COUNTS = torch.tensor([[1.0, 1.0, 0.0], [2.0, 1.0, 1.0]])
 FACTS = torch.tensor([[3.0, 0.0], [3.0, 1.0], [2.0, 0.0]])
 phrases, words, facts = ["the cat", "the cat on the"], ["the", "cat", "on"], ["letters", "nouns"]
@@ -201,7 +286,8 @@ print("one matrix for each example:", tuple((batch @ torch.ones(4, 3, 5)).shape)
 #
 # </details>
 
-# %%
+# %% tags=["folded"]
+# Draw SENTENCE.transpose(0, 1) and SENTENCE.view(3, 6).
 left, right = plots.panels(2, height=2.6)
 plots.heatmap(SENTENCE.transpose(0, 1), None, WORDS, title="transpose(0, 1)", ylabel="feature", xlabel="token", ax=left)
 plots.heatmap(SENTENCE.view(3, 6), title="view(3, 6)", ylabel="row", xlabel="column", ax=right)
@@ -217,10 +303,73 @@ plt.show()
 # For a plain matrix, `.T` is short for `transpose(0, 1)`. Do not use it on a batch, where it reverses *all* the
 # dimensions.
 #
-# ## 6. The map of the course
+# ### Practice: `feature_products`
 #
-# Each notebook answers one question and needs no other notebook's code. The ideas do build on one another, so take
-# them in order.
+# Take the dot product of every feature, a column of `x`, with every other.
+#
+# ```python
+# for i in range(C):
+#     for j in range(C):
+#         result[i, j] = sum(x[t, i] * x[t, j] for t in range(T))
+# ```
+#
+# The check asks for shape `(..., T, C)` to `(..., C, C)`: one table for each example. One `@` is enough.
+
+
+# %% tags=["practice", "checked"]
+def feature_products(x: Tensor) -> Tensor:
+    """The dot product of each column of x with each column: (..., T, C) to (..., C, C)."""
+    ### BEGIN SOLUTION
+    return x.transpose(-2, -1) @ x
+    ### END SOLUTION
+
+
+# %% [markdown]
+# ## 6. Triangles
+#
+# In a table with a row and a column for each token, "this token and the ones before it" is a triangle. `tril` keeps the
+# **l**ower triangle and sets the rest to 0, and `triu` keeps the **u**pper. Both keep the diagonal, unless a number
+# moves their edge: up if it is positive, down if it is negative. They work on the last two dimensions of a batch.
+
+# %%
+table = torch.arange(1, 17).view(4, 4)
+triangles = {"tril()": table.tril(), "tril(1)": table.tril(1), "triu(1)": table.triu(1)}
+
+# %% tags=["folded"]
+# Draw the three triangles.
+for ax, (title, triangle) in zip(plots.panels(3, width=3, height=2.6), triangles.items(), strict=True):
+    plots.heatmap(triangle, title=title, ylabel="row", xlabel="column", ax=ax)
+plt.show()
+
+# %% [markdown]
+# ### Practice: `sums_before`
+#
+# In each row, add up the numbers that stand before the diagonal. The first row has none, so its sum is 0.
+#
+# ```python
+# for i in range(T):
+#     result[i] = sum(table[i, j] for j in range(i))
+# ```
+#
+# The check asks for shape `(..., T, T)` to `(..., T)`.
+
+
+# %% tags=["practice", "checked"]
+def sums_before(table: Tensor) -> Tensor:
+    """For each row i, the sum of its columns 0 to i - 1: (..., T, T) to (..., T)."""
+    ### BEGIN SOLUTION
+    return table.tril(-1).sum(dim=-1)
+    ### END SOLUTION
+
+
+# %% [markdown]
+# ## 7. The map of the course
+#
+# Each notebook answers one question, in an hour or less. The ideas build on one another, so take them in order.
+#
+# Your code builds up too. A line such as `mine("layer_norm", ...)` fetches your answer from an earlier notebook, if you
+# **saved** that notebook in the same folder and the answer passes its check. If not, it says why and uses a stand-in,
+# so every notebook also runs alone.
 #
 # | notebook | its question |
 # |---|---|
@@ -236,11 +385,12 @@ plt.show()
 # | [09 · Long context](09_long_context.ipynb) (optional) | Why does long text cost so much? |
 # | [10 · Inside GPT-2](10_inside_gpt2.ipynb) (optional; the only download) | What does trained attention look at? |
 #
-# You will often be asked to **predict** before you run a cell. Settle on a guess before you open the answer: a wrong
+# You will often be asked to **predict** before you run a cell. Decide on a guess before you open the answer: a wrong
 # guess shows you exactly what there is to learn. A **myth check** does the same for a claim that you may have read
-# elsewhere.
+# elsewhere. Some of those claims are true! Each notebook ends with **your experiment**, whose result we do not tell
+# you.
 #
-# ## 7. Saving and submitting
+# ## 8. Saving and submitting
 #
 # > **Binder forgets your work.** It shuts down after a short time without activity, and saving does not keep your
 # > files. Use *File → Download* before every break. To carry on later, drag that file into the file browser on the
@@ -248,9 +398,9 @@ plt.show()
 #
 # On your own computer, saving is enough. If you are learning on your own, there is nothing to submit.
 #
-# If you are in a class, each of notebooks 01 to 10 is an assignment. The exercises are graded by the same checks that
-# you run, on other numbers. One written answer in each notebook is marked by your instructor:
-# double-click its cell to type in it.
+# If you are in a class, each notebook after this one can be an assignment. The exercises are graded by the same checks
+# that you run, on other numbers. Your instructor marks the experiment, from its code, its saved output and what you
+# write about it.
 #
 # 1. Choose *Kernel → Restart Kernel and Run All Cells*. This shows that your answers work from a fresh start.
 # 2. Save the notebook. Keep its name, and keep each answer in the cell that was made for it.
@@ -279,9 +429,59 @@ plt.show()
 #
 # </details>
 #
+# ## Glossary
+#
+# Come back to this when you meet a word again. The number is the notebook that explains it.
+#
+# | word | meaning | |
+# |---|---|---|
+# | attention weights | for one query, the share of each key: they are not negative, and sum to 1 | 01 |
+# | autoregressive | writing one token at a time, each from the tokens before it | 07 |
+# | batch | several examples that go through a model side by side | 00 |
+# | block | attention and then a feed-forward layer, each with a norm and a residual connection | 07 |
+# | causal mask | hides from each token all the tokens after it | 02 |
+# | context | the tokens that a query can read. The context length is the most that a model can read | 02, 07 |
+# | cross-attention | queries come from one sequence, and keys and values from another | 06 |
+# | cross-entropy | the usual loss: minus the logarithm of the probability given to the right answer | 04 |
+# | decoder, encoder | a model with a causal mask, and one without | 02 |
+# | dropout | setting numbers to 0 at random, in training only | 06 |
+# | embedding | the vector that stands for a token | 01 |
+# | entropy | how widely a row of weights is spread | 04 |
+# | feed-forward, MLP (multi-layer perceptron) | two projections with a curve between them, on each token alone | 07 |
+# | gradient | how a small change to each number would change a result | 04 |
+# | greedy decoding | always writing the likeliest token | 07 |
+# | head | one set of queries, keys and values. A layer has several | 06 |
+# | KV cache | the keys and values of earlier tokens, kept so that they are computed only once | 09 |
+# | LM head | a language model's last projection: a logit for each token of the vocabulary | 07 |
+# | logits | the scores that a last softmax turns into probabilities | 04 |
+# | loss | one number that says how wrong a model is. Training makes it smaller | 04 |
+# | norm | a step that brings each vector to a standard size | 05 |
+# | parameter | a number that training changes | 04 |
+# | perplexity | $e^\text{loss}$: the model is as unsure as if it chose among this many tokens | 07 |
+# | projection | multiplying each token by a learned matrix, as `nn.Linear` does | 01 |
+# | query, key, value | what a token looks for, what it is found by, and what it hands over | 01 |
+# | residual connection | adding a layer's output to its input | 05, 07 |
+# | score | the dot product of a query and a key | 01 |
+# | self-attention | queries, keys and values all come from the same sequence | 01 |
+# | softmax | turns any scores into shares that sum to 1 | 01 |
+# | temperature | a number that divides scores before softmax: low is sharp, high is flat | 04 |
+# | token | a piece of text: a word, part of a word, or a character | 00 |
+# | vocabulary | all the tokens that a model knows | 07 |
+#
 # ## Further reading
 #
 # - PyTorch's notes on [broadcasting](https://pytorch.org/docs/stable/notes/broadcasting.html) and on
 #   [tensor views](https://pytorch.org/docs/stable/tensor_view.html).
+#
+# ## What is left to do
+
+# %% tags=["folded", "slow"]
+# Run this cell to list this notebook's exercises, with a link to each.
+progress(
+    practice=["row_means", "token_changes", "all_differences", "subtract_row_means", "feature_products", "sums_before"]
+)
+
+# %% [markdown]
+# If *Run All* brought you here and no list appeared, a cell above stopped it. Look for the first ✗ or error.
 #
 # **Next:** [01 · Queries, keys and values](01_queries_keys_values.ipynb)

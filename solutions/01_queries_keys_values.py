@@ -4,13 +4,15 @@
 # In "the cat sat on the mat", the word "sat" does not say who sat. To find out, it has to read another word, and the
 # right one. Attention lets every token make that choice with nothing but sums and products, which a model can learn.
 #
+# ![The whole model, with attention marked](diagrams/01_here.png)
+#
 # - **You will build** self-attention, in four short steps and a fifth that joins them.
 # - **Time** about 50 minutes.
 # - **You need** shapes, `@` and `transpose`, from [notebook 00](00_start_here.ipynb).
 #
 # Every exercise keeps its input's dtype and device (give any tensor that you create `device=x.device`), lets gradients
-# flow, and leaves its inputs unchanged; `...` is any number of leading dimensions, none included. Stuck? Run
-# `hint(name)`.
+# flow, and leaves its inputs unchanged; `...` is zero or more leading dimensions. For help, give `hint` an exercise in
+# a new cell: `hint(project_qkv)`. New words are in the [glossary](00_start_here.ipynb#Glossary).
 
 # %% tags=["setup"]
 import math
@@ -20,7 +22,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from attnlab import check, hint, plots
+from attnlab import check, hint, plots, progress
 
 # %% [markdown]
 # ## 1. A soft look-up
@@ -36,7 +38,8 @@ from attnlab import check, hint, plots
 # and hardly like a mouse. A *soft* look-up gives each key a share, its **weight**, and mixes the values in those
 # shares.
 
-# %%
+# %% tags=["folded"]
+# Draw the weights of a hard look-up and of a soft one.
 LENGTHS = {"cat": 45, "dog": 80, "mouse": 8}
 LOOKUPS = {"dog": [0.0, 1.0, 0.0], "fox": [0.3, 0.6, 0.1]}
 
@@ -47,7 +50,11 @@ for ax, (animal, shares) in zip(plots.panels(2, height=2.6), LOOKUPS.items(), st
 plt.show()
 
 # %% [markdown]
-# That is all that attention is. We guessed the fox's weights; the rest of this notebook is about computing them.
+# That is all that attention is. We guessed the fox's weights; the rest of this notebook is about computing them. Here
+# is the whole way, which is called one attention **head**. You will write its four steps from left to right, so come
+# back to this picture as you go.
+#
+# ![One head: x gives Q, K and V; Q and K give scores; softmax gives weights, which mix V](diagrams/01_one_head.png)
 #
 # ## 2. Three roles for each token
 #
@@ -66,6 +73,8 @@ EMBEDDINGS = {
 }
 SENTENCE = torch.tensor([EMBEDDINGS[word] for word in WORDS])  # (T, C)
 
+# %% tags=["folded"]
+# Draw the embeddings.
 plots.heatmap(SENTENCE, WORDS, FEATURES, title="The sentence: T = 6 tokens, C = 5", ylabel="token", xlabel="feature")
 plt.show()
 
@@ -143,6 +152,8 @@ def project_qkv(x: Tensor, w_q: Tensor, w_k: Tensor, w_v: Tensor) -> tuple[Tenso
 # %%
 queries, keys, values = project_qkv(SENTENCE, W_Q, W_K, W_V)
 
+# %% tags=["folded"]
+# Draw your queries, keys and values.
 kinds, qualities = ["thing", "doer", "action"], ["solid", "lively"]
 first, second, third = plots.panels(3, width=3.3)
 plots.heatmap(queries, WORDS, kinds, title="Queries: I want…", ylabel="token", xlabel="feature", ax=first)
@@ -205,17 +216,17 @@ plt.show()
 #
 # </details>
 
-# %%
+# %% tags=["folded"]
+# Draw attention_scores(SENTENCE, SENTENCE) beside the scores from above.
 left, right = plots.panels(2)
 plots.heatmap(attention_scores(SENTENCE, SENTENCE), WORDS, WORDS, title="Embedding against embedding", ax=left)
 plots.heatmap(sentence_scores, WORDS, WORDS, title="Query against key", ax=right)
 plt.show()
 
 # %% [markdown]
-# On the left, a token finds only its own kind. The table is also symmetric: i always scores j just as j scores i. On
-# the right, a verb finds a noun, and interest can run one way: "the" gives "cat" a 3, while "cat" gives "the" a 0. That
-# is what separate queries and keys buy. A separate value lets a token be found for one reason and hand over something
-# else, as you find a book by its title and then read its pages.
+# On the left, a token finds only its own kind. On the right, a verb finds a noun: with projections, a token can look
+# for something that it is not. A separate value lets a token be found for one reason and hand over something else, as
+# you find a book by its title and then read its pages.
 #
 # ## 4. Weights: from scores to shares
 #
@@ -258,6 +269,9 @@ def attention_weights(scores: Tensor) -> Tensor:
 
 # %%
 sentence_weights = attention_weights(sentence_scores)
+
+# %% tags=["folded"]
+# Draw your weights, and those of a softmax over the wrong dimension.
 versions = {
     "Along each row: correct": sentence_weights,
     "Down each column: wrong": attention_weights(sentence_scores.T).T,
@@ -294,11 +308,14 @@ plt.show()
 
 # %%
 shifted = sentence_scores[WORDS.index("on")].double() + torch.tensor([[-100], [0], [100]])  # (3, T)
-shifts = ["minus 100", "as it was", "plus 100"]
+shifted_weights = attention_weights(shifted)
 
+# %% tags=["folded"]
+# Draw the three rows of scores, and their weights.
+shifts = ["minus 100", "as it was", "plus 100"]
 left, right = plots.panels(2, width=4.8, height=2.4)
 plots.heatmap(shifted, shifts, WORDS, title="Scores", ylabel='row of "on"', ax=left)
-plots.heatmap(attention_weights(shifted), shifts, WORDS, title="Weights", ylabel='row of "on"', limits=(0, 1), ax=right)
+plots.heatmap(shifted_weights, shifts, WORDS, title="Weights", ylabel='row of "on"', limits=(0, 1), ax=right)
 plt.show()
 
 # %% [markdown]
@@ -307,8 +324,7 @@ plt.show()
 #
 # ## 5. The output: a mix of the values
 #
-# The last step is the fox's: mix the values in the shares that the weights give. The result is the token's **output**,
-# also called its **context vector**.
+# The last step is the fox's: mix the values in the shares that the weights give. The result is the token's **output**.
 #
 # $$\text{output}_i = \sum_j w_{ij}\,v_j$$
 #
@@ -342,7 +358,8 @@ def mix_values(weights: Tensor, v: Tensor) -> Tensor:
 # </details>
 
 
-# %%
+# %% tags=["folded"]
+# Draw how the values pull on the output of "sat".
 def draw_mix(query: str) -> None:
     shares = sentence_weights[WORDS.index(query)]
     outputs = mix_values(sentence_weights, values)
@@ -402,6 +419,8 @@ def self_attention(x: Tensor, w_q: Tensor, w_k: Tensor, w_v: Tensor) -> tuple[Te
 # %% [markdown]
 # You have built attention. Now find out what it cannot do.
 #
+# ### Myth check: "attention is blind to the order of the words"
+#
 # **Predict.** Shuffle the sentence into "the mat sat on the cat". Does the output of "sat" change?
 #
 # <details><summary>Answer</summary>
@@ -411,18 +430,21 @@ def self_attention(x: Tensor, w_q: Tensor, w_k: Tensor, w_v: Tensor) -> tuple[Te
 # </details>
 
 # %%
-orders = [[0, 1, 2, 3, 4, 5], [0, 5, 2, 3, 4, 1]]
+SHUFFLED = [0, 5, 2, 3, 4, 1]
+in_order, _ = self_attention(SENTENCE, W_Q, W_K, W_V)
+out_of_order, _ = self_attention(SENTENCE[SHUFFLED], W_Q, W_K, W_V)
 
-for ax, order in zip(plots.panels(2, width=3.8), orders, strict=True):
-    outputs, _ = self_attention(SENTENCE[order], W_Q, W_K, W_V)
-    words = [WORDS[position] for position in order]
+# %% tags=["folded"]
+# Draw the outputs of both sentences.
+sentences = [(WORDS, in_order), ([WORDS[position] for position in SHUFFLED], out_of_order)]
+for ax, (words, outputs) in zip(plots.panels(2, width=3.8), sentences, strict=True):
     plots.heatmap(outputs, words, ["solid", "lively"], title=" ".join(words), ylabel="token", xlabel="output", ax=ax)
 plt.show()
 
 # %% [markdown]
-# The rows of "cat" and "mat" changed places, and no number changed. **Attention has no sense of position**: shuffle the
+# **Verdict.** True. The rows of "cat" and "mat" changed places, and no number changed: shuffle the
 # tokens, and the outputs shuffle alike. Nothing that you wrote asks where a token stands. That is also why each "the"
-# splits its weight evenly between the two nouns: it cannot tell which one comes next. Notebook 07 mends this by adding
+# splits its weight evenly between the two nouns: it cannot tell which one comes next. Notebook 07 fixes this by adding
 # the position to the embedding.
 #
 # ### Myth check: "the patterns of an untrained layer mean something"
@@ -448,12 +470,13 @@ def untrained_weights(seed: int) -> Tensor:
     return self_attention(torch.stack([embeddings[word] for word in WORDS]), w_q, w_k, w_v)[1]
 
 
+# %% tags=["folded"]
+# Draw three untrained layers, and count the favourites of "sat" in 500 more.
 for seed, ax in enumerate(plots.panels(3, width=3.6)):
     plots.heatmap(untrained_weights(seed), WORDS, WORDS, title=f"Untrained, seed {seed}", limits=(0, 1), ax=ax)
 plt.show()
 
 
-# %%
 def favourites_of_sat(seeds: range) -> dict[str, float]:
     winners = [WORDS[untrained_weights(seed)[WORDS.index("sat")].argmax()] for seed in seeds]
     return {word: winners.count(word) / len(seeds) for word in EMBEDDINGS}
@@ -469,8 +492,7 @@ for word, share in favourites_of_sat(range(500)).items():
 # ## 7. A whole batch
 #
 # Real code keeps each matrix inside an `nn.Linear` layer, and works on a batch. Here are B = 4 examples of T = 8
-# tokens with C = 32 random features, and three such layers that project them to 16. Your functions need no change. The
-# next notebook comes back to this batch.
+# tokens with C = 32 random features, and three such layers that project them to 16. Your functions need no change.
 
 
 # %%
@@ -483,8 +505,7 @@ def worked_example(seed: int = 42) -> tuple[Tensor, nn.Linear, nn.Linear, nn.Lin
 
 batch, to_query, to_key, to_value = worked_example()
 batch_scores = attention_scores(to_query(batch), to_key(batch))
-print("scores:", tuple(batch_scores.shape))
-print(f"example 0, query 0 against key 1: {batch_scores[0, 0, 1]:.4f}")
+print("one table of scores for each example:", tuple(batch_scores.shape))
 
 # %% [markdown]
 # **Predict.** Replace one token: token 5 of example 2. Which of the 4 × 8 outputs move?
@@ -505,6 +526,8 @@ def movement_after_edit(seed: int = 42) -> Tensor:
     return (after - before).norm(dim=-1)  # (B, T)
 
 
+# %% tags=["folded"]
+# Draw how far each output moved.
 ax = plots.panels(width=6, height=2.6)
 plots.heatmap(movement_after_edit(), title="How far each output moved", ylabel="example", xlabel="token", ax=ax)
 plt.show()
@@ -513,29 +536,10 @@ plt.show()
 # **Examples in a batch never meet.** Each has its own T × T table of scores, and they share only the three matrices.
 # Notice too that tokens 0 to 4 moved: they read a token that comes *after* them. That is the next notebook's problem.
 #
-# ### Myth check: "`nn.Linear` stores its matrix as `(in, out)`"
-#
-# PyTorch calls a layer's matrix its `weight`. Do not confuse it with the attention weights: a matrix is learned and
-# then kept, while attention weights are computed afresh for every sentence.
-#
-# **Predict.** `to_query` is `nn.Linear(32, 16)`: 32 features in, 16 out. What is the shape of its `weight`?
-#
-# <details><summary>Answer</summary>
-#
-# `(16, 32)`: the other way round from its arguments.
-#
-# </details>
-
-# %%
-yours, _, _ = project_qkv(batch, to_query.weight, to_key.weight, to_value.weight)
-print("weight:", tuple(to_query.weight.shape))
-print("the layer agrees with your projection:", torch.allclose(to_query(batch), yours, atol=1e-5))
-
-# %% [markdown]
-# **Verdict.** False. It stores `(out, in)`, one row for each output feature, just like our `W_Q`. Take care when `in`
-# equals `out`, as it often does: a matrix used the wrong way round then raises no error.
-#
 # ## In PyTorch
+#
+# `nn.Linear(32, 16)` keeps its matrix as `(out, in)`, like our `W_Q`, and calls it `weight`. Do not confuse it with the
+# attention weights: a matrix is learned and then kept, while attention weights are computed afresh for every sentence.
 #
 # `F.scaled_dot_product_attention` takes queries, keys and values, and does your other three steps in one call. It
 # returns only the output. It normally shrinks the scores, for a reason that notebook 03 explains; `scale=1.0` turns
@@ -544,6 +548,7 @@ print("the layer agrees with your projection:", torch.allclose(to_query(batch), 
 # %%
 yours, _ = self_attention(batch, to_query.weight, to_key.weight, to_value.weight)
 built_in = F.scaled_dot_product_attention(to_query(batch), to_key(batch), to_value(batch), scale=1.0)
+print("the shape of a weight:", tuple(to_query.weight.shape))
 print("PyTorch agrees with you:", torch.allclose(yours, built_in, atol=1e-5))
 
 # %% [markdown]
@@ -576,23 +581,41 @@ print("PyTorch agrees with you:", torch.allclose(yours, built_in, atol=1e-5))
 #
 # </details>
 #
-# ## In your own words
+# ## Your experiment
 #
-# A friend wants to simplify attention by using one matrix for both queries and keys, so that `w_q` equals `w_k`. What
-# would then be true of every table of scores? Use two words of "the cat sat on the mat" to show what is lost. Three or
-# four sentences are enough. Double-click the next cell to write in it.
+# A friend wants to save memory by using **one matrix for both queries and keys**. What would that cost?
+#
+# 1. **Predict.** In our layer "the" gives "cat" a score of 3, and "cat" gives "the" a 0. Could one shared matrix do
+#    that?
+# 2. **Run.** In the empty cell, draw the scores of `SENTENCE` with `W_Q` as both matrices. Then try `W_K`, and some
+#    random matrices such as `torch.randn(3, 5)`. `plots.heatmap(scores, WORDS, WORDS)` draws a table.
+# 3. **Explain.** What do all those tables have in common, and why must they? Does it hold for the *weights* too?
+#
+# Write your prediction and your explanation, in three to five sentences, in the text cell below the empty one.
+# Double-click it to type. A wrong prediction costs no marks.
+
+# %% tags=["experiment"]
+torch.manual_seed(0)
+shared = {"W_Q": W_Q, "W_K": W_K, "random": torch.randn(3, 5)}
+for ax, (name, matrix) in zip(plots.panels(3, width=3.8), shared.items(), strict=True):
+    q, k, _ = project_qkv(SENTENCE, matrix, matrix, W_V)
+    scores = attention_scores(q, k)
+    weights = attention_weights(scores)
+    plots.heatmap(scores, WORDS, WORDS, title=f"Scores with {name} twice", ax=ax)
+    print(f"{name}: scores symmetric {scores.allclose(scores.T)}, weights symmetric {weights.allclose(weights.T)}")
+plt.show()
 
 # %% [markdown] tags=["written"]
 # ### BEGIN SOLUTION
-# Each token's query would equal its key. A dot product does not depend on the order of its two vectors, so every table
-# of scores would be symmetric: i would score j exactly as j scores i. A token could no longer look for one thing and
-# offer another. For example, "the" could not give "cat" a high score without "cat" giving "the" the same score, and
-# "sat" could find "cat" only by resembling it.
+# I predicted that some matrix could do it, but every table of scores was symmetric: i scores j exactly as j scores i.
+# With one matrix, each token's query equals its key, and a dot product does not depend on the order of its two vectors.
+# So "the" cannot give "cat" a 3 unless "cat" gives "the" a 3: interest can no longer run one way. The weights were not
+# symmetric, because softmax divides each row by a total of its own.
 #
 # **Rubric (2 points).**
-# - 1: says that the scores become symmetric, or that tokens can only match tokens like themselves. (The *weights* need
-#   not be symmetric, as each row has its own total; do not insist on this.)
-# - 1: gives a pair of words whose interest should run one way, or that should match although they are unlike.
+# - 1: the experiment shows the scores for at least two shared matrices, and the answer reports that they are symmetric.
+# - 1: explains it (a token's query equals its key, and a dot product has no order), and finds that the weights need not
+#   be symmetric. Give half for one of the two.
 # ### END SOLUTION
 
 # %% [markdown]
@@ -605,5 +628,14 @@ print("PyTorch agrees with you:", torch.allclose(yours, built_in, atol=1e-5))
 #   soft look-up before transformers, with pictures of learned weights.
 # - Jain and Wallace, [Attention is not Explanation](https://arxiv.org/abs/1902.10186) (2019). Why even trained weights
 #   should be read with care.
+#
+# ## What is left to do
+
+# %% tags=["folded", "slow"]
+# Run this cell to list this notebook's exercises, with a link to each.
+progress("project_qkv", "attention_scores", "attention_weights", "mix_values", "self_attention")
+
+# %% [markdown]
+# If *Run All* brought you here and no list appeared, a cell above stopped it. Look for the first ✗ or error.
 #
 # **Next:** [02 · Masking](02_masking.ipynb)

@@ -5,13 +5,17 @@
 # that word, and no model should read the filler that evens out a batch. How do you give a key a weight of exactly 0,
 # and keep the other weights summing to 1?
 #
+# ![The whole model, with attention marked](diagrams/02_here.png)
+#
 # - **You will build** a running mean, three masks, and two ways to apply a mask, of which only one is safe.
 # - **Time** about 60 minutes.
-# - **You need** scores, softmax and weights from [notebook 01](01_queries_keys_values.ipynb), and broadcasting.
+# - **You need** scores, softmax and weights from [notebook 01](01_queries_keys_values.ipynb), and the drills of
+#   notebook 00.
 #
 # Every exercise keeps its input's dtype and device (give any tensor that you create `device=x.device`), lets gradients
-# flow, and leaves its inputs unchanged; `...` is any number of leading dimensions, none included. Stuck? Run
-# `hint(name)`. The three exercises that make a mask return `torch.bool`, which has no gradient.
+# flow, and leaves its inputs unchanged; `...` is zero or more leading dimensions. The three exercises that make a mask
+# return `torch.bool`, which has no gradient. For help, give `hint` an exercise in a new cell: `hint(causal_average)`.
+# New words are in the [glossary](00_start_here.ipynb#Glossary).
 
 # %% tags=["setup"]
 import math
@@ -21,17 +25,19 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from attnlab import check, hint, plots
+from attnlab import check, hint, plots, progress
 
 # %% [markdown]
 # ## 1. The answer is in plain sight
 #
-# A **language model** learns by guessing, at every position of a sentence, which token comes next. One sentence of six
+# A language model learns by guessing, at every position of a sentence, which token comes next. One sentence of six
 # words gives five such puzzles, and the model works on all of them at once. Look where the answers stand.
 
 # %%
 WORDS = ["the", "cat", "sat", "on", "the", "mat"]
 
+# %% tags=["folded"]
+# Draw each puzzle, and the key that holds its answer.
 puzzles = [" ".join(WORDS[:end]) + " …?" for end in range(1, 6)]
 plots.heatmap(torch.eye(6)[1:], puzzles, WORDS, title="The key that holds the answer", ax=plots.panels(width=5.8))
 plt.show()
@@ -74,12 +80,13 @@ def causal_average(x: Tensor) -> Tensor:
 # %%
 FEATURES = ["article", "noun", "verb"]
 SENTENCE = torch.tensor([[1.0, 0, 0], [0, 1, 0], [0, 0, 1], [0, 0, 0], [1, 0, 0], [0, 1, 0]])  # (T, C)
+so_far = causal_average(SENTENCE)
 
+# %% tags=["folded"]
+# Draw the tokens, and their running mean.
 left, right = plots.panels(2, width=3.6)
 plots.heatmap(SENTENCE, WORDS, FEATURES, title="The tokens", ylabel="token", xlabel="feature", ax=left)
-plots.heatmap(
-    causal_average(SENTENCE), WORDS, FEATURES, title="Mean so far", ylabel="token", xlabel="feature", ax=right
-)
+plots.heatmap(so_far, WORDS, FEATURES, title="Mean so far", ylabel="token", xlabel="feature", ax=right)
 plt.show()
 
 # %% [markdown]
@@ -105,7 +112,7 @@ print("One matrix product does the same job:", torch.allclose(averaging @ SENTEN
 #
 # So we write the triangle down on its own. A **mask** is a table of booleans, with a row for each query and a column
 # for each key. In this course **True means "may attend"**: that key is **visible** to that query. Where the mask is
-# False, the key is **hidden**.
+# False, the key is **hidden**. The tokens that a query can read are its **context**.
 #
 # ### Exercise: `causal_mask`
 #
@@ -124,7 +131,8 @@ def causal_mask(length: int) -> Tensor:
     ### END SOLUTION
 
 
-# %%
+# %% tags=["folded"]
+# Draw a mask that hides nothing, and your causal mask.
 def draw_mask(mask: Tensor, words: list[str], title: str, ax: plt.Axes) -> None:
     plots.heatmap(mask.expand(len(words), len(words)), words, words, title=title, mask=mask, limits=(0, 2), ax=ax)
 
@@ -155,8 +163,8 @@ for size in (1, 2, 6, 64, 1024):
     print(f"T = {size:4}: {hidden_cells / size**2:6.2%} hidden, and (T - 1) / 2T = {(size - 1) / (2 * size):6.2%}")
 
 # %% [markdown]
-# **Verdict.** Nearly, but never quite. The diagonal is visible, so the hidden share is (T − 1) / 2T. The diagonal
-# matters: without it, the first token would have nothing to read.
+# **Verdict.** Nearly true, and more so the longer the text. The diagonal is visible, so the hidden share is (T − 1) /
+# 2T. The diagonal matters: without it, the first token would have nothing to read.
 #
 # ## 3. Softmax over the visible keys
 #
@@ -170,6 +178,9 @@ for size in (1, 2, 6, 64, 1024):
 
 # %%
 attempts = torch.tensor([[1.0, 2.0, 3.0], [1.0, 2.0, 0.0], [1.0, 2.0, -math.inf]])
+
+# %% tags=["folded"]
+# Draw the three attempts, and the softmax of each.
 names = ["left at 3", "set to 0", "set to -inf"]
 
 left, right = plots.panels(2, height=2.4)
@@ -181,19 +192,61 @@ plt.show()
 # A score of 0 still earns 0.09. In the last row the third key gets exactly 0, and the other two share the whole
 # weight as if it had never been there. The number that replaces a hidden score is called the **fill**.
 #
-# There is one trap. In section 4 you will meet a query whose keys are *all* hidden. Its softmax is 0 divided by 0,
-# which gives **NaN**, "not a number". Any arithmetic with NaN gives NaN, even a multiplication by 0, so it spreads
-# through a whole model.
+# You will get to a safe masked softmax in three steps. The first two are practice, and earn no marks.
+#
+# ### Practice: `fill_hidden`
+#
+# Replace each hidden score by `fill`, and keep the visible ones. Either of two tools will do, and both return a *new*
+# tensor. `torch.where(condition, a, b)` takes from `a` where the condition is True, and from `b` elsewhere.
+# `x.masked_fill(condition, number)` puts the number where the condition is True. The sign `~` swaps True and False.
+#
+# The check asks for `scores` of shape `(..., Tq, Tk)`, a bool `mask` that broadcasts to it, and a number `fill`.
 
-# %%
-print(F.softmax(torch.tensor([-math.inf, -math.inf, -math.inf]), -1))
+
+# %% tags=["practice", "checked"]
+def fill_hidden(scores: Tensor, mask: Tensor, fill: float) -> Tensor:
+    """The scores where the bool mask is True, and `fill` where it is False."""
+    ### BEGIN SOLUTION
+    return torch.where(mask, scores, fill)
+    ### END SOLUTION
+
 
 # %% [markdown]
+# ### Practice: `visible_softmax`
+#
+# Now turn each query's scores into weights over its visible keys. For this step, every query has at least one.
+#
+# The check asks for the same `scores` and `mask`. A hidden key gets exactly 0, and each row sums to 1.
+
+
+# %% tags=["practice", "checked"]
+def visible_softmax(scores: Tensor, mask: Tensor) -> Tensor:
+    """Softmax over the keys that the bool mask allows. Every query has at least one."""
+    ### BEGIN SOLUTION
+    return fill_hidden(scores, mask, -math.inf).softmax(dim=-1)
+    ### END SOLUTION
+
+
+# %% [markdown]
+# One case is left. In section 4 you will meet a query whose keys are *all* hidden. With a fill of -inf, its softmax is
+# 0 divided by 0, which gives **NaN**, "not a number". Any arithmetic with NaN gives NaN, even a multiplication by 0, so
+# it spreads through a whole model.
+#
+# A finite fill makes no NaN. How low may it be? `torch.finfo` knows the limits of each dtype.
+
+# %%
+for dtype in (torch.float32, torch.float16):
+    print(f"the lowest finite {dtype}: {torch.finfo(dtype).min:g}")
+
+print("a row of -inf:  ", F.softmax(torch.full((4,), -math.inf), -1))
+print("a row of -65504:", F.softmax(torch.full((4,), -65504.0), -1))
+
+# %% [markdown]
+# The NaN is gone, but the last row now reads all four of its hidden keys. It should read none.
+#
 # ### Exercise: `masked_softmax`
 #
-# Turn each query's scores into softmax weights over its visible keys. This is the hardest exercise in the notebook:
-# get the ordinary rows right first, and then deal with a row that has no visible key. If you have never changed a
-# tensor by a condition, look up `torch.where` or `Tensor.masked_fill`. The sign `~` swaps True and False.
+# Write the version that is safe in every row. Start from your `visible_softmax`, and make two changes.
 #
 # The check asks for:
 # - `scores` of shape `(..., Tq, Tk)` and a bool `mask` that broadcasts to it; the result has the shape of `scores`;
@@ -201,7 +254,7 @@ print(F.softmax(torch.tensor([-math.inf, -math.inf, -math.inf]), -1))
 # - a row with no visible key is all zeros;
 # - no NaN in the result, and **none in the gradients**. Wiping NaN out of the result does not always remove it from the
 #   gradients, so it is safest never to make one;
-# - it also works in `torch.float16`, a small format whose finite numbers end at ±65,504.
+# - it also works in `torch.float16`.
 
 
 # %% tags=["answer"]
@@ -229,6 +282,8 @@ torch.manual_seed(0)
 triangle = causal_mask(6)
 examples = {"Equal scores": torch.zeros(6, 6), "Random scores": 1.5 * torch.randn(6, 6)}
 
+# %% tags=["folded"]
+# Draw masked_softmax(scores, triangle) for both.
 for ax, (title, table) in zip(plots.panels(2), examples.items(), strict=True):
     plots.heatmap(masked_softmax(table, triangle), WORDS, WORDS, title=title, mask=triangle, limits=(0, 1), ax=ax)
 plt.show()
@@ -237,21 +292,6 @@ plt.show()
 # With unequal scores the triangle stays, and each row has its favourites. The first token has no choice: it always
 # gives itself the whole weight.
 #
-# Now take real queries and keys: the first example of the batch from notebook 01. `torch.inner`, PyTorch's table of dot
-# products between the rows of two matrices, gives their scores. Query 3 shares its weight among keys 0 to 3 alone.
-
-
-# %%
-def worked_example() -> tuple[Tensor, Tensor]:
-    torch.manual_seed(42)
-    tokens = torch.randn(4, 8, 32)
-    key, query = (nn.Linear(32, 16, bias=False).requires_grad_(False) for _ in range(2))
-    return query(tokens[0]), key(tokens[0])  # (T, d) each
-
-
-print("row 3:", masked_softmax(torch.inner(*worked_example()), causal_mask(8))[3])
-
-# %% [markdown]
 # ### Does it really work?
 #
 # A triangle in a picture is not yet proof. The real test is to change a token, and see whose output moves. For that we
@@ -288,7 +328,8 @@ def movement(position: int, mask: Tensor | None, seed: int = 0) -> Tensor:
 # </details>
 
 
-# %%
+# %% tags=["folded"]
+# Draw movement(3, None) and movement(3, causal_mask(6)).
 def draw_movement(position: int) -> None:
     labels = [f"{word}\n→ dog" if index == position else word for index, word in enumerate(WORDS)]
     masks = {"Encoder": None, "Decoder": causal_mask(6)}
@@ -358,6 +399,8 @@ def padding_mask(token_ids: Tensor, pad_id: int) -> Tensor:
 # %%
 real_keys = padding_mask(BATCH_IDS, PAD_ID)
 
+# %% tags=["folded"]
+# Draw your padding mask for each example.
 for example, (ax, (title, words)) in enumerate(zip(plots.panels(3, width=4), PADDED.items(), strict=True)):
     draw_mask(real_keys[example], words, title, ax)
 plt.show()
@@ -406,11 +449,13 @@ def combine_masks(causal: Tensor, padding: Tensor) -> Tensor:
 # %%
 both = combine_masks(causal_mask(6), real_keys)
 shares = masked_softmax(torch.zeros(3, 6, 6), both)  # (B, T, T), from equal scores
+print("Row sums, padded on the left:", shares[2].sum(dim=-1))
 
+# %% tags=["folded"]
+# Draw the weights of each example.
 for example, (ax, (title, words)) in enumerate(zip(plots.panels(3, width=4), PADDED.items(), strict=True)):
     plots.heatmap(shares[example], words, words, title=title, mask=both[example], limits=(0, 1), ax=ax)
 plt.show()
-print("Row sums, padded on the left:", shares[2].sum(dim=-1))
 
 # %% [markdown]
 # There are the **rows with no key**, made by two perfectly reasonable masks. They belong to pads, so you might think
@@ -444,7 +489,9 @@ def mask_and_renormalize(weights: Tensor, mask: Tensor) -> Tensor:
 
 
 # %% [markdown]
-# On paper, the two ways are the same. Softmax divides every $e^{s_j}$ by one total, $Z$, and renormalising cancels it:
+# ### Myth check: "masking before the softmax and renormalising after it are the same thing"
+#
+# On paper they are. Softmax divides every $e^{s_j}$ by one total, $Z$, and renormalising cancels it:
 #
 # $$\frac{e^{s_j} / Z}{\sum_{\text{visible } j'} e^{s_{j'}} / Z}
 # = \frac{e^{s_j}}{\sum_{\text{visible } j'} e^{s_{j'}}}$$
@@ -470,23 +517,11 @@ for hidden_score in (2, 50, 104, 110):
     print(f"hidden score {hidden_score:3}:", end="  ")
     print(f"masked before softmax {before[0]:.2f} {before[1]:.2f},  masked after {after[0]:.2f} {after[1]:.2f}")
 
-# %%
-sweep = torch.arange(90, 112, 0.25)
-second_key = torch.stack([torch.stack(before_and_after(score))[:, 1] for score in sweep.tolist()])  # (steps, 2)
-
-ax = plots.panels(width=7)
-ax.plot(sweep, second_key[:, 0], linewidth=3, label="masked before softmax")
-ax.plot(sweep, second_key[:, 1], "o", markersize=4, label="masked after softmax")
-ax.fill_between(sweep, 0.4, 1.05, where=second_key[:, 1].isnan(), color="0.9", label="masked after: NaN")
-ax.set(title="A hidden key should make no difference", xlabel="score of the hidden key", ylim=(0.4, 1.05))
-ax.set_ylabel("weight of the second key")
-ax.legend(loc="upper left")
-plt.show()
-
 # %% [markdown]
-# PyTorch's usual number format, float32, holds no positive number below about $10^{-45}$, which is near $e^{-103}$. As
-# the hidden score climbs, the visible weights are rounded more and more coarsely, and then to 0. At 104 only one of
-# them survives, and takes everything. From 105 both are gone, and renormalising divides 0 by 0.
+# **Verdict.** Half true: on paper, and for moderate scores. But float32, PyTorch's usual dtype, holds no positive
+# number below about $10^{-45}$, which is near $e^{-103}$. As the hidden score climbs, the visible weights are rounded
+# more and more coarsely, and then to 0. At 104 only one of them survives, and takes everything. At 110 both are gone,
+# and renormalising divides 0 by 0.
 #
 # So the hidden key has changed the result, which is just what a mask must prevent. **Mask before the softmax.**
 #
@@ -504,7 +539,8 @@ plt.show()
 # </details>
 
 
-# %%
+# %% tags=["folded"]
+# Try each fill in each dtype, and print the weight that the hidden key gets.
 def hidden_weight(fill: float, dtype: torch.dtype) -> float:
     row = torch.full((3,), fill, dtype=dtype)
     row[0], row[1] = -9, -8
@@ -547,6 +583,8 @@ def weights_of_built_ins(mask: Tensor) -> dict[str, Tensor]:
     return {"F.scaled_dot_product_attention": of_function, "nn.MultiheadAttention": of_layer}
 
 
+# %% tags=["folded"]
+# Draw the weights of both, given your causal mask.
 for ax, (title, table) in zip(plots.panels(2), weights_of_built_ins(causal_mask(6)).items(), strict=True):
     plots.heatmap(table, WORDS, WORDS, title=title, mask=table != 0, limits=(0, 1), ax=ax)
 plt.show()
@@ -566,13 +604,9 @@ torch.manual_seed(0)
 queries, keys = torch.randn(2, 6, 8)
 left_padded = both[2]
 
-for name, yours, options in [
-    ("attn_mask", left_padded, {"attn_mask": left_padded}),
-    ("is_causal", causal_mask(6), {"is_causal": True}),
-]:
-    built_in = F.scaled_dot_product_attention(queries, keys, torch.eye(6), scale=1.0, **options)
-    agrees = torch.allclose(masked_softmax(torch.inner(queries, keys), yours), built_in, atol=1e-5)
-    print(f"PyTorch agrees with you, using {name}: {agrees}")
+yours = masked_softmax(queries @ keys.T, left_padded)
+built_in = F.scaled_dot_product_attention(queries, keys, torch.eye(6), attn_mask=left_padded, scale=1.0)
+print("PyTorch agrees with you:", torch.allclose(yours, built_in, atol=1e-5))
 
 # %% [markdown]
 # ## Questions
@@ -590,37 +624,49 @@ for name, yours, options in [
 #
 # </details>
 #
-# <details><summary>3. A row has no visible key, and you only fill it with -1e9. What does softmax give?</summary>
-#
-# Equal weights on every key, because the scores are all equal. There is no NaN to warn you, and the query reads
-# everything that it was meant not to see.
-#
-# </details>
-#
-# <details><summary>4. You stack ten causal layers. Can the future leak back, one step in each layer?</summary>
+# <details><summary>3. You stack ten causal layers. Can the future leak back, one step in each layer?</summary>
 #
 # No. A token reads only from its past, and those tokens have read only from theirs. It takes just one layer without
 # the mask, though, to spoil the whole stack.
 #
 # </details>
 #
-# ## In your own words
+# ## Your experiment
 #
-# A colleague takes the softmax over all keys, sets the weights of future keys to 0, and does not renormalise. "No
-# future value is mixed in," they say, "so the layer is causal." Are they right? Explain, and describe an experiment
-# that would settle it. Three or four sentences are enough.
+# A colleague takes the softmax over all keys, sets the weights of future keys to 0, and does **not** renormalise. "No
+# future value is mixed in," they say, "so the layer is causal."
+#
+# 1. **Predict.** Are they right?
+# 2. **Run.** Write their layer, for `q, k, v = torch.randn(3, 6, 8)`. Change only the last token's *value*, and see
+#    which outputs move. Then change only its *key*.
+# 3. **Explain** both results, in three to five sentences, in the text cell below the empty one.
+
+
+# %% tags=["experiment"]
+def colleagues_layer(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    return (F.softmax(q @ k.T, -1) * causal_mask(6)) @ v
+
+
+torch.manual_seed(0)
+q, k, v = torch.randn(3, 6, 8)
+other_k, other_v = k.clone(), v.clone()
+other_k[-1], other_v[-1] = torch.randn(2, 8)
+for name, changed in {"value": (q, k, other_v), "key": (q, other_k, v)}.items():
+    moved = (colleagues_layer(*changed) - colleagues_layer(q, k, v)).norm(dim=-1)
+    print(f"last {name:5} changed, outputs move by", *(f"{distance:.3f}" for distance in moved))
 
 # %% [markdown] tags=["written"]
 # ### BEGIN SOLUTION
-# They are wrong. The future keys still count in the total that softmax divides by, so a future key with a high score
-# shrinks the visible weights, and with them the output. The output therefore depends on the future, although no future
-# value is in it. To settle it, change a late token and compare the earlier outputs: in a causal layer they stay exactly
-# the same, and in this one they move.
+# I expected the colleague to be right, but the layer is not causal. A new last value moved only the last output,
+# because every earlier query gives that value a weight of 0. A new last key moved the earlier outputs too. The future
+# keys still count in the total that softmax divides by, so a future key with a high score shrinks the visible weights,
+# and with them the output.
 #
 # **Rubric (2 points).**
+# - 1: the experiment compares earlier outputs before and after each change, and the answer reports that the key moves
+#   them and the value does not.
 # - 1: says that future keys reach the output through softmax's total. "The rows do not sum to 1" earns this only if it
 #   is linked to the future keys.
-# - 1: proposes changing a later token and checking whether earlier outputs move, or an equivalent test with gradients.
 # ### END SOLUTION
 
 # %% [markdown]
@@ -634,5 +680,22 @@ for name, yours, options in [
 # - PyTorch's page on
 #   [`nn.MultiheadAttention`](https://pytorch.org/docs/stable/generated/torch.nn.MultiheadAttention.html). Read what it
 #   says about `attn_mask` and `key_padding_mask`.
+#
+# ## What is left to do
+
+# %% tags=["folded", "slow"]
+# Run this cell to list this notebook's exercises, with a link to each.
+progress(
+    "causal_average",
+    "causal_mask",
+    "masked_softmax",
+    "padding_mask",
+    "combine_masks",
+    "mask_and_renormalize",
+    practice=["fill_hidden", "visible_softmax"],
+)
+
+# %% [markdown]
+# If *Run All* brought you here and no list appeared, a cell above stopped it. Look for the first ✗ or error.
 #
 # **Next:** [03 · Scaling](03_scaling.ipynb)

@@ -5,14 +5,16 @@
 # or a key (d in our shapes). Why divide at all? And why by the square root, rather than by $d_k$ itself? You will
 # measure the answer first, and then derive it.
 #
+# ![The whole model, with attention marked](diagrams/03_here.png)
+#
 # - **You will build** a simulation of random scores, and the complete attention function that transformers use.
 # - **Time** about 40 minutes.
 # - **You need** attention from [notebook 01](01_queries_keys_values.ipynb), and masks from
 #   [notebook 02](02_masking.ipynb). The statistics are explained here.
 #
 # Every exercise keeps its input's dtype and device (give any tensor that you create `device=x.device`), lets gradients
-# flow, and leaves its inputs unchanged; `...` is any number of leading dimensions, none included. Stuck? Run
-# `hint(name)`.
+# flow, and leaves its inputs unchanged; `...` is zero or more leading dimensions. For help, give `hint` an exercise in
+# a new cell: `hint(dot_product_variance)`. New words are in the [glossary](00_start_here.ipynb#Glossary).
 
 # %% tags=["setup"]
 import math
@@ -22,14 +24,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from attnlab import check, hint, plots
+from attnlab import check, hint, plots, progress
 
 # %% [markdown]
 # ## 1. The symptom
 #
 # Before training, queries and keys are just random numbers. To imitate that, we give each position of our sentence a
-# query and a key from `torch.randn`, and compute the weights as in notebook 01. `torch.inner` makes the scores: it is
-# PyTorch's table of dot products between the rows of two matrices.
+# query and a key from `torch.randn`, and compute the weights as in notebook 01.
 #
 # **Predict.** We go from 4 features to 64, and then to 1,024. The numbers stay as random as before. Do the weights get
 # flatter, get sharper, or stay much the same?
@@ -50,9 +51,11 @@ def random_qkv(d_k: int, length: int = 6, seed: int = 0) -> tuple[Tensor, Tensor
 
 
 def unscaled_weights(q: Tensor, k: Tensor) -> Tensor:
-    return F.softmax(torch.inner(q, k), -1)
+    return F.softmax(q @ k.T, -1)  # .T is enough here, as there is no batch
 
 
+# %% tags=["folded"]
+# Draw the weights at three key sizes.
 for ax, size in zip(plots.panels(3, width=3.6), (4, 64, 1024), strict=True):
     queries, keys, _ = random_qkv(size)
     plots.heatmap(unscaled_weights(queries, keys), WORDS, WORDS, title=f"Unscaled, d_k = {size}", limits=(0, 1), ax=ax)
@@ -71,10 +74,11 @@ plt.show()
 # `torch.randn` draws **standard normal** numbers: bell-shaped, with mean 0 and variance 1. Its draws are
 # **independent**: one tells you nothing about another. Here are the scores that such queries and keys make.
 
-# %%
+# %% tags=["folded"]
+# Draw the scores of 300 random queries against 300 random keys, at three key sizes.
 for ax, size in zip(plots.panels(3, width=3.6, height=2.8, sharey=True), (4, 16, 64), strict=True):
     queries, keys, _ = random_qkv(size, length=300)
-    ax.hist(torch.inner(queries, keys).flatten(), bins=61, range=(-30.5, 30.5), density=True)
+    ax.hist((queries @ keys.T).flatten(), bins=61, range=(-30.5, 30.5), density=True)
     ax.set(title=f"d_k = {size}", xlabel="score", ylabel="share of scores")
 plt.show()
 
@@ -130,7 +134,8 @@ print(" d_k   unscaled   scaled")
 for row in zip(SIZES, raw, shrunk, strict=True):
     print("{:4} {:10.1f} {:8.2f}".format(*row))
 
-# %%
+# %% tags=["folded"]
+# Draw your measurements.
 ax = plots.panels(width=5.6)
 ax.loglog(SIZES, SIZES, "--", color=plots.GREY, label="variance = d_k")
 ax.loglog(SIZES, raw, "o", color=plots.ORANGE, label="measured, unscaled")
@@ -169,7 +174,8 @@ plt.show()
 # </details>
 
 
-# %%
+# %% tags=["folded"]
+# Draw sixty sums of 100 coin tosses, as they grow.
 def coin_walks(count: int, steps: int, seed: int = 0) -> Tensor:
     torch.manual_seed(seed)
     products = torch.randint(2, (steps, count)) * 2.0 - 1
@@ -206,57 +212,16 @@ plt.show()
 #
 # ### A small sample can mislead you
 #
-# Suppose that you test the rule on one small batch: B = 4, T = 8 and $d_k = 16$, which makes 256 scores. Here is one
-# such test. (`worked_example` only picks up the random numbers where notebook 01's batch left off.)
+# The rule says 16 for $d_k = 16$. Test it five times, on only 100 scores each.
 
-
-# %%
-def small_batch_variance() -> float:
-    keys, queries = torch.randn(4, 8, 16), torch.randn(4, 8, 16)
-    return torch.stack([torch.inner(q, k) for q, k in zip(queries, keys, strict=True)]).var().item()
-
-
-def worked_example() -> float:
-    torch.manual_seed(42)
-    torch.randn(4, 8, 32)  # notebook 01 drew its tokens,
-    for _ in range(3):
-        nn.Linear(32, 16, bias=False)  # and then its three layers
-    return small_batch_variance()
-
-
-one_draw = worked_example()
-print(f"unscaled: {one_draw:.2f}, where the rule says 16")
-print(f"scaled:   {one_draw / 16:.3f}, where the rule says 1")
+# %% tags=["varies"]
+torch.manual_seed(0)
+print([round(dot_product_variance(16, 100), 1) for _ in range(5)])
 
 # %% [markdown]
-# **Predict.** Is the rule wrong, is the code wrong, or neither? How could you tell?
-#
-# <details><summary>Answer</summary>
-#
-# Neither. Repeat the experiment many times, and see how much it varies by chance.
-#
-# </details>
-
-
-# %%
-def repeated_variances(repeats: int, seed: int = 0) -> Tensor:
-    torch.manual_seed(seed)
-    return torch.tensor([small_batch_variance() for _ in range(repeats)])
-
-
-draws = repeated_variances(1000)
-ax = plots.panels(width=6.4, height=3)
-ax.hist(draws, bins=35, alpha=0.6)
-ax.axvline(16, color="black", linestyle="--", label="the rule: 16")
-ax.axvline(one_draw, color=plots.RED, linewidth=3, label=f"our batch: {one_draw:.2f}")
-ax.set(title=f"1,000 small batches: {draws.mean():.0f} ± {draws.std():.0f}", ylabel="number of batches")
-ax.set_xlabel("variance of the batch's scores")
-ax.legend()
-plt.show()
-
-# %% [markdown]
-# The estimates centre on 16, with a standard deviation of about 2. This scatter is called **sampling error**, and our
-# 12.47 was simply a low draw. Before you trust or doubt a measured number, find out how much it varies.
+# The rule is right, and so is your code. An estimate from 100 scores misses by about 2.5, by chance alone. This scatter
+# is called **sampling error**, and four times the samples halve it. Before you trust or doubt a measured number, repeat
+# the measurement and see how much it varies. Your own experiments will need that habit.
 #
 # ## 4. Scaled dot-product attention
 #
@@ -267,8 +232,8 @@ plt.show()
 #
 # ### Exercise: `scaled_dot_product_attention`
 #
-# Write it, with an optional mask. The functions from your earlier notebooks do not exist here, so this is a chance to
-# write the steps from memory.
+# Write it, with an optional mask. Write the steps from memory: an answer cannot call the functions of your earlier
+# notebooks.
 #
 # The check asks for:
 # - `q` of shape `(..., Tq, d)`, `k` of shape `(..., Tk, d)` and `v` of shape `(..., Tk, dv)`, where Tq may differ from
@@ -315,6 +280,8 @@ def three_divisors(d_k: int, length: int = 6, seed: int = 0) -> dict[str, Tensor
     }
 
 
+# %% tags=["folded"]
+# Draw the weights with each of the three divisors.
 def draw_divisors(d_k: int) -> None:
     for ax, (title, weights) in zip(plots.panels(3, width=3.6), three_divisors(d_k).items(), strict=True):
         plots.heatmap(weights, WORDS, WORDS, title=f"{title} (d_k = {d_k})", limits=(0, 1), ax=ax)
@@ -324,9 +291,9 @@ def draw_divisors(d_k: int) -> None:
 draw_divisors(1024)
 
 # %% [markdown]
-# The left panel is the symptom from section 1. The right panel is the opposite fault: every token reads the same
-# average. Your function, in the middle, has favourites and still listens to the rest. All three rank the keys in the
-# same order; scaling changes only how strongly the favourite wins.
+# The left panel is the symptom from section 1. In the right panel every token reads the same average. Your function, in
+# the middle, has favourites and still listens to the rest. Pictures cannot say which start is best for *learning*: you
+# will find that out by training, in notebook 04.
 #
 # Slide $d_k$ upwards. At 1 the three panels are the same. Only the middle one keeps its character.
 
@@ -334,11 +301,12 @@ draw_divisors(1024)
 plots.slider(draw_divisors, d_k=SIZES)
 
 # %% [markdown]
-# Six rows are a small sample, and you know better than to trust one. So here is the largest weight in a row, averaged
+# Six rows are a small sample. So here is the largest weight in a row, averaged
 # over 64 queries that each choose among 64 keys.
 
 
-# %%
+# %% tags=["folded"]
+# Draw the mean largest weight against the key size, for each divisor.
 def largest_weights(name: str, seed: int = 0) -> list[float]:
     return [three_divisors(d_k, length=64, seed=seed)[name].amax(-1).mean().item() for d_k in SIZES]
 
@@ -357,6 +325,25 @@ plt.show()
 # %% [markdown]
 # That level line is the point of scaling: **you can choose the key size without changing how sharp attention starts
 # out**. Training is still free to sharpen it later.
+#
+# ### Myth check: "scaling never changes which key a query likes best"
+#
+# **Predict.** Of 1,000 queries, each with 1,000 keys, how many get a new favourite when you scale?
+#
+# <details><summary>Answer</summary>
+#
+# None.
+#
+# </details>
+
+# %%
+tables = three_divisors(64, length=1000)
+changed = tables["Unscaled"].argmax(-1) != tables["Divided by √d_k"].argmax(-1)
+print("queries with a new favourite:", changed.sum().item())
+
+# %% [markdown]
+# **Verdict.** True. Dividing a row by a positive number keeps its order. Scaling decides only how strongly the
+# favourite wins.
 #
 # ### Myth check: "scale by the width of the model"
 #
@@ -383,11 +370,13 @@ print(f"divided by √32,  the key size: variance {head_variance(32):.3f}")
 print(f"divided by √256, the width:    variance {head_variance(256):.3f}")
 
 # %% [markdown]
-# **Verdict.** False. A score adds up one head's 32 products, and knows nothing of the other features. The width leaves
-# a variance near 1/8, so attention starts out too flat. The mistake is easy to miss: nothing raises an error, and with
-# a single head the two numbers are the same.
+# **Verdict.** False. A score adds up one head's 32 products, and knows nothing of the other features. The mistake is
+# easy to miss: nothing raises an error, and with a single head the two numbers are the same. It matters most when you
+# load somebody's trained weights, which fit only the divisor that they were trained with.
 #
 # ## 5. Where the assumption fails
+#
+# ### Myth check: "scaled scores have a variance of 1"
 #
 # The derivation assumed that queries and keys are *independent*, with mean 0 and *variance 1*. Nothing enforces that.
 #
@@ -407,6 +396,8 @@ def three_inputs(length: int, seed: int = 0) -> dict[str, tuple[Tensor, Tensor]]
     return {"As assumed": (q, k), "Key equals query": (q, q), "Twice as large": (2 * q, 2 * k)}
 
 
+# %% tags=["folded"]
+# Draw your scaled weights for each kind of input.
 for ax, (title, (queries, keys)) in zip(plots.panels(3, width=3.6), three_inputs(6).items(), strict=True):
     _, shares = scaled_dot_product_attention(queries, keys, torch.eye(6))
     plots.heatmap(shares, WORDS, WORDS, title=title, limits=(0, 1), ax=ax)
@@ -416,9 +407,10 @@ plt.show()
 # To see why, take 500 tokens and look at their scaled scores. Each query meets its own token's key, and 499 others.
 
 
-# %%
+# %% tags=["folded"]
+# Draw each query's score against its own token's key, and against the others.
 def own_and_others(q: Tensor, k: Tensor) -> tuple[Tensor, Tensor]:
-    table = torch.inner(q, k) / 8  # the root of 64
+    table = q @ k.T / 8  # the root of 64
     is_own = torch.eye(len(table), dtype=torch.bool)
     return table[is_own], table[~is_own]
 
@@ -439,13 +431,29 @@ plt.show()
 #
 # **When the numbers are twice as large**, every product is 4 times as large, so the variance is 16.
 #
-# Scaling cancels the effect of the key size, and nothing else. Keeping the inputs at a steady size is the job of
-# normalisation, in notebook 05.
+# The variance can also be well below 1. Here is a new attention layer, as PyTorch starts it:
+
+
+# %%
+def variance_of_a_new_layer(seed: int = 0) -> float:
+    torch.manual_seed(seed)
+    to_query, to_key, tokens = nn.Linear(64, 64), nn.Linear(64, 64), torch.randn(500, 64)
+    return (to_query(tokens) @ to_key(tokens).T / math.sqrt(64)).var().item()
+
+
+print(f"variance of the scaled scores: {variance_of_a_new_layer():.1f}")
+
+# %% [markdown]
+# `nn.Linear` starts with small numbers, which give queries and keys a variance of 1/3 each, and so scores of 1/9.
+# Countless models begin like this, and learn well.
+#
+# **Verdict.** Half true. Scaling cancels the effect of the key size, and nothing else. Keeping the *inputs* at a steady
+# size is the job of normalisation, in notebook 05.
 #
 # ## In PyTorch
 #
 # `F.scaled_dot_product_attention` is your function, except that it returns only the output. Now that you have built it,
-# later notebooks use it freely.
+# you may use it in later notebooks.
 
 # %%
 queries, keys, values = random_qkv(16)
@@ -476,7 +484,7 @@ for name, version in {"bool": visible, "float": visible.float()}.items():
 #
 # <details><summary>3. Could you divide after the softmax?</summary>
 #
-# No. The weights would be as lopsided as before, and would no longer sum to 1. You would only shrink the output.
+# No. The weights would be as sharp as before, and would no longer sum to 1. You would only shrink the output.
 #
 # </details>
 #
@@ -486,23 +494,37 @@ for name, version in {"bool": visible, "float": visible.float()}.items():
 #
 # </details>
 #
-# ## In your own words
+# ## Your experiment
 #
-# A friend says: "A score adds up $d_k$ products, so we should divide by $d_k$, as in any average." Explain why the
-# square root is the right size, and what your friend's weights would look like with large keys. Name one assumption
-# that your argument needs. Three or four sentences are enough.
+# Some models rescale every query and every key to **length 1** before they take the dot product. In PyTorch that is
+# `F.normalize(q, dim=-1)`. Should those models divide by $\sqrt{d_k}$ too?
+#
+# 1. **Predict.** How does the variance of such a score change as $d_k$ grows?
+# 2. **Run.** Measure it for at least three key sizes, as your `dot_product_variance` does. Find the factor that brings
+#    it back to 1 at every size, and test that factor.
+# 3. **Explain** the rule that you found, and what the weights would look like if such a model divided by $\sqrt{d_k}$.
+#    Write three to five sentences in the text cell below the empty one.
+
+# %% tags=["experiment"]
+torch.manual_seed(0)
+for d_k in (4, 16, 64, 256):
+    q, k = F.normalize(torch.randn(2, 20_000, d_k), dim=-1)
+    dots = (q * k).sum(dim=-1)
+    print(f"d_k = {d_k:3}: variance {dots.var():.4f}; multiplied by √d_k, {(dots * math.sqrt(d_k)).var():.2f}")
 
 # %% [markdown] tags=["written"]
 # ### BEGIN SOLUTION
-# The products have random signs and partly cancel: it is their variances that add, so a score has variance $d_k$ and a
-# typical size of $\sqrt{d_k}$. Dividing by that gives variance 1 at any key size. Dividing by $d_k$ leaves a variance
-# of $1 / d_k$, so with large keys the scores are all near 0 and the weights are nearly equal. The argument assumes that
-# the features of queries and keys are independent, with mean 0 and variance 1.
+# I predicted that the variance would stay the same, but it falls: about 0.25, 0.06, 0.016 and 0.004 at sizes 4, 16, 64
+# and 256, which is $1 / d_k$. A standard normal vector has a length of about $\sqrt{d_k}$, so rescaling both vectors
+# divides the score by about $d_k$, and its variance goes from $d_k$ to $1 / d_k$. So these scores must be *multiplied*
+# by $\sqrt{d_k}$, and that gave a variance of 1 at every size. Divided by it, they would all lie within
+# $\pm 1 / \sqrt{d_k}$, and the weights would be almost equal, whatever the model learned.
 #
 # **Rubric (2 points).**
-# - 1: says that the variance is $d_k$, or the typical size $\sqrt{d_k}$, and names an assumption (independence, mean 0
-#   or variance 1).
-# - 1: says that dividing by $d_k$ shrinks the scores towards 0, so that the weights become nearly equal.
+# - 1: the experiment measures three or more sizes, and the answer finds a variance of $1 / d_k$ and the factor:
+#   multiply by $\sqrt{d_k}$.
+# - 1: gives a reason (each vector was about $\sqrt{d_k}$ long, or each feature now has variance $1 / d_k$), and says
+#   that dividing would make the weights nearly equal. Give half for one of the two.
 # ### END SOLUTION
 
 # %% [markdown]
@@ -514,5 +536,14 @@ for name, version in {"bool": visible, "float": visible.float()}.items():
 #   size of queries and keys, instead of assuming it.
 #
 # You have seen that unscaled weights are sharp, but not yet why that is bad for learning.
+#
+# ## What is left to do
+
+# %% tags=["folded", "slow"]
+# Run this cell to list this notebook's exercises, with a link to each.
+progress("dot_product_variance", "scaled_dot_product_attention")
+
+# %% [markdown]
+# If *Run All* brought you here and no list appeared, a cell above stopped it. Look for the first ✗ or error.
 #
 # **Next:** [04 · Softmax peakiness](04_softmax_peakiness.ipynb)

@@ -5,14 +5,17 @@
 # that. But why should anyone care how spread out the scores are? Here you follow large scores through softmax, into the
 # gradient, and on to a model that struggles to learn.
 #
-# - **You will build** a softmax that cannot overflow, a measure of how peaked attention is, and softmax's derivative.
-# - **Time** about 45 minutes.
+# ![The whole model, with attention marked](diagrams/04_here.png)
+#
+# - **You will build** a softmax that cannot overflow, a measure of how peaked attention is, softmax's derivative, and
+#   the step that trains a model.
+# - **Time** about 60 minutes.
 # - **You need** weights from [notebook 01](01_queries_keys_values.ipynb), and scaling from
 #   [notebook 03](03_scaling.ipynb). Gradients are explained here.
 #
 # Every exercise keeps its input's dtype and device (give any tensor that you create `device=x.device`), lets gradients
-# flow, and leaves its inputs unchanged; `...` is any number of leading dimensions, none included. Stuck? Run
-# `hint(name)`.
+# flow, and leaves its inputs unchanged; `...` is zero or more leading dimensions. For help, give `hint` an exercise in
+# a new cell: `hint(stable_softmax)`. New words are in the [glossary](00_start_here.ipynb#Glossary).
 
 # %% tags=["setup"]
 import math
@@ -22,7 +25,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from attnlab import check, hint, plots, training
+from attnlab import check, hint, plots, progress, training
 
 # %% [markdown]
 # ## 1. Bigger scores, sharper weights
@@ -44,6 +47,8 @@ WORDS = ["cat", "sat", "on", "the", "mat"]
 SCORES = torch.tensor([0.1, -0.2, 0.3, -0.2, 0.5])
 
 
+# %% tags=["folded"]
+# Draw the softmax of the scores times 1, 8 and 32.
 def draw_weights(weights: Tensor, title: str, ax: plt.Axes) -> None:
     ax.bar_label(ax.bar(WORDS, weights.tolist()), fmt="%.3f", fontsize=8)
     ax.set(title=title, xlabel="key", ylabel="weight", ylim=(0, 1.1))
@@ -120,22 +125,11 @@ far_apart = torch.tensor([[1000.0, 1001.0], [0.0, 1.0], [-1001.0, -1000.0]])
 print(stable_softmax(far_apart))
 
 # %% [markdown]
-# Now turn the dial. The picture follows each word's weight over all temperatures, and the slider under it shows one
-# temperature at a time. Find the temperature that matches "scores × 8".
-
-# %%
-TEMPERATURES = torch.logspace(-2, 1, 61).tolist()
-by_temperature = torch.stack([stable_softmax(SCORES, temperature=t) for t in TEMPERATURES])  # (61, 5)
-
-ax = plots.panels(width=6)
-for word, curve, dashes in zip(WORDS, by_temperature.T, ["-.", "-", "--", ":", "-"], strict=True):
-    ax.semilogx(TEMPERATURES, curve, dashes, label=word, linewidth=2)
-ax.set(title="One-hot when cold, flat when hot", xlabel="temperature (log axis)", ylabel="weight")
-ax.legend()
-plt.show()
+# Now turn the dial. Find the temperature that matches "scores × 8".
 
 
-# %%
+# %% tags=["folded"]
+# Draw stable_softmax(SCORES, temperature=...) under a slider.
 def draw_at(temperature: float) -> None:
     draw_weights(stable_softmax(SCORES, temperature=temperature), f"temperature {temperature}", plots.panels())
     plt.show()
@@ -144,8 +138,7 @@ def draw_at(temperature: float) -> None:
 plots.slider(draw_at, temperature=[10, 3, 1, 0.5, 0.25, 0.125, 0.06, 0.03, 0.01])
 
 # %% [markdown]
-# No two lines ever cross: temperature changes how sure softmax is, never which key it prefers. ("sat" and "the" have
-# the same score, so they share a line.)
+# Temperature changes how sure softmax is, never which key it prefers.
 #
 # ## 3. Peakiness as one number
 #
@@ -197,22 +190,22 @@ for temperature in (10, 1, 0.125, 0.01):
 # *before* it has learned anything, as this section shows.
 #
 # Training measures how wrong the model is with one number, the **loss**. Then it asks how the loss would respond to a
-# small nudge of each number in the model. Those responses are the **gradient**, and they say which way to move.
+# small change of each number in the model. Those responses are the **gradient**, and they say which way to move.
 #
-# So nudge one score: add 0.01 to that of "on", and see how far each weight moves per unit of nudge.
+# So change one score: add 0.01 to that of "on", and see how far each weight moves, divided by that 0.01.
 
 # %%
-nudge = torch.tensor([0, 0, 0.01, 0, 0], dtype=torch.float64)
+change = torch.tensor([0, 0, 0.01, 0, 0], dtype=torch.float64)
 print(" " * 11, *(f"{word:>6}" for word in WORDS))
 for factor in (1, 8, 32):
     before = factor * SCORES.double()
-    moved = (stable_softmax(before + nudge) - stable_softmax(before)) / 0.01
+    moved = (stable_softmax(before + change) - stable_softmax(before)) / 0.01
     print(f"scores × {factor:<2}", *(f"{rate:+.3f}" for rate in moved))
 
 # %% [markdown]
 # The weight of "on" rises and the others pay for it, so each line sums to 0. But at × 32 hardly anything moves.
 #
-# Do this for every score in turn, with a vanishingly small nudge, and you have a table of derivatives called the
+# Do this for every score in turn, with an ever smaller change, and you have a table of derivatives called the
 # **Jacobian**. Its entry $[i, j]$ is how fast weight $i$ moves when score $j$ rises. For softmax it depends only on the
 # weights themselves:
 #
@@ -247,10 +240,11 @@ def softmax_jacobian(p: Tensor) -> Tensor:
     ### END SOLUTION
 
 
-# %%
+# %% tags=["folded"]
+# Draw your Jacobian for the scores times 1, 8 and 32.
 for ax, factor in zip(plots.panels(3, width=3.5, height=3.1), (1, 8, 32), strict=True):
     jacobian = softmax_jacobian(stable_softmax(factor * SCORES))
-    labels = {"title": f"scores × {factor}", "xlabel": "score nudged", "ylabel": "weight that moves"}
+    labels = {"title": f"scores × {factor}", "xlabel": "score changed", "ylabel": "weight that moves"}
     plots.heatmap(jacobian, WORDS, WORDS, limits=(-0.25, 0.25), ax=ax, **labels)
 plt.show()
 
@@ -260,29 +254,8 @@ plt.show()
 #
 # PyTorch's **autograd** works out gradients in a **backward pass**, which goes from the loss back through every step.
 # On that way back, the gradient is multiplied by this table before it reaches the scores, and only through the scores
-# does it reach the queries and keys. A blank table lets almost nothing through, however wrong the answer was. This is a
-# **vanishing gradient**.
-#
-# ### Myth check: "in a peaked softmax, only the winner gets gradient"
-#
-# **Predict.** At × 8, "mat" has five times the weight of "on". Is its own entry of the Jacobian, on the diagonal, five
-# times as large too?
-#
-# <details><summary>Answer</summary>
-#
-# No. The two are nearly the same.
-#
-# </details>
-
-# %%
-peaked = stable_softmax(8 * SCORES)
-for word, weight, rate in zip(WORDS, peaked, softmax_jacobian(peaked).diagonal(), strict=True):
-    print(f"{word:>3}: weight {weight:.3f}, own entry {rate:.3f}")
-
-# %% [markdown]
-# **Verdict.** False. The winner has 0.160 and the runner-up 0.135, nearly as much. Whatever the winner gains must come
-# from the others, so their gradients fade *together*. In a saturated softmax the winner learns no more than the losers
-# do.
+# does it reach the queries and keys. A blank table lets almost nothing through, to the winner or to the losers, however
+# wrong the answer was. This is a **vanishing gradient**.
 #
 # ## 5. Saturation as the key size grows
 #
@@ -314,7 +287,8 @@ def measure(d_k: int, scaled: bool, seed: int = 0) -> tuple[Tensor, Tensor]:
 #
 # </details>
 
-# %%
+# %% tags=["folded"]
+# Draw the mean entropy and the median gradient against the key size.
 KEY_SIZES = [4, 16, 64, 256, 1024]
 left, right = plots.panels(2)
 for name, style in (("scaled", "o-"), ("unscaled", "s--")):
@@ -331,7 +305,7 @@ for ax in (left, right):
 plt.show()
 
 # %% [markdown]
-# With scaling, the key size hardly matters in either picture. Without it, the entropy slides to about 0.1, which is 1.1
+# With scaling, the key size hardly matters in either picture. Without it, the entropy falls to about 0.1, which is 1.1
 # keys: each query has made up its mind, on the strength of random numbers. Its gradient is at first a little *larger*
 # than the scaled one, as nothing divides it by $\sqrt{d_k}$. Then saturation takes over, and by $d_k = 1024$ the
 # typical gradient is smaller by a factor of hundreds, or more.
@@ -349,7 +323,8 @@ plt.show()
 #
 # </details>
 
-# %% tags=["varies"]
+# %% tags=["varies", "folded"]
+# Draw all 1,000 gradient lengths at d_k = 1024.
 ax = plots.panels(width=7)
 for name, hatch in (("scaled", ""), ("unscaled", "//")):
     _, gradient = measure(1024, scaled=name == "scaled")
@@ -361,9 +336,9 @@ ax.legend()
 plt.show()
 
 # %% [markdown]
-# **Verdict.** Mostly false. Without scaling the mean does grow, but that comes from a minority of spikes: queries whose
-# best two keys happen to be close. Most queries get almost no gradient. Scaling gives *every* query a gradient of about
-# the same, moderate size.
+# **Verdict.** Half true. Without scaling the mean does grow, because of a few very large gradients: those of queries
+# whose best two keys happen to be close. But at this key size most queries have the opposite trouble, and get almost
+# none. Scaling gives *every* query a gradient of about the same, moderate size.
 #
 # ## 6. Does it matter in training?
 #
@@ -373,7 +348,8 @@ plt.show()
 # Every name and every item is a fixed random vector of 64 features, and a locker is its name's vector plus its item's.
 # To succeed, the model must learn to make its query match the right locker's key.
 
-# %%
+# %% tags=["folded"]
+# locker_batch(size) draws questions: the name asked for and 16 lockers, (B, 17, 64), and the right items, (B,).
 NAMES, ITEMS = torch.randn(2, 16, 64, generator=torch.Generator().manual_seed(42))
 
 
@@ -386,13 +362,19 @@ def locker_batch(size: int = 32) -> tuple[Tensor, Tensor]:
     return torch.cat([NAMES[names[asked]][:, None], lockers], dim=1), items[asked]
 
 
+# %% [markdown]
+# The model is an `nn.Module`, PyTorch's container for the numbers that training may change, its **parameters**. You
+# will write one in notebook 06. Calling `model(x)` runs its `forward`, which here returns 16 **logits**: a raw score
+# for each item, which a softmax would turn into probabilities.
+
+
 # %%
 class LookUp(nn.Module):
     """One query reads the lockers, and a linear layer scores the 16 items from what it read."""
 
-    def __init__(self, temperature: float) -> None:
+    def __init__(self, divisor: float) -> None:
         super().__init__()
-        self.temperature = temperature
+        self.divisor = divisor
         self.query, self.key = nn.Linear(64, 64, bias=False), nn.Linear(64, 64, bias=False)
         self.answer = nn.Linear(64, 16)
         for layer in (self.query, self.key):
@@ -400,16 +382,31 @@ class LookUp(nn.Module):
 
     def weights(self, x: Tensor) -> Tensor:
         scores = torch.linalg.vecdot(self.query(x[:, :1]), self.key(x[:, 1:]))  # (B, 16)
-        return stable_softmax(scores, temperature=self.temperature)
+        return stable_softmax(scores, temperature=self.divisor)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.answer((self.weights(x)[..., None] * x[:, 1:]).sum(dim=1))
 
 
 # %% [markdown]
+# Its loss is the **cross-entropy**, `F.cross_entropy(logits, targets)`: minus the logarithm of the probability that the
+# model gives to the right answer. It takes the softmax itself. 0 is perfect, and blind guessing among 16 items scores
+# ln 16 = 2.77. Training lowers it by repeating one step:
+#
+# ![One training step: model, loss, gradients, update](diagrams/04_training_step.png)
+#
+# An **optimizer** holds the model's parameters and the rule for moving them. You need three calls, in an order that is
+# yours to work out:
+#
+# | call | what it does |
+# |---|---|
+# | `optimizer.step()` | moves each parameter a little against the gradient that is stored in its `.grad` |
+# | `optimizer.zero_grad()` | clears every `.grad` |
+# | `loss.backward()` | computes each parameter's gradient, and **adds** it to that parameter's `.grad` |
+#
 # ### Exercise: `train_step`
 #
-# Make one update of the model, on one batch.
+# Make one update of the model, on one batch. Models of every size are trained by this same step.
 #
 # The check asks for:
 # - the loss: the mean cross-entropy of the logits `model(inputs)`, `(N, V)`, against `targets`, `(N,)`;
@@ -431,13 +428,8 @@ def train_step(model: nn.Module, optimizer: torch.optim.Optimizer, inputs: Tenso
 
 
 # %% [markdown]
-# `LookUp` is an `nn.Module`, PyTorch's container for the numbers that training may change, its **parameters**. You will
-# write one in notebook 06. `training.train` is the usual loop: draw a batch, measure the loss, and move the parameters
-# a little against its gradient. (Run `training.train??` in a new cell to read it.) The loss here is cross-entropy,
-# which notebook 07 explains: 0 is perfect, and blind guessing among 16 items scores ln 16 = 2.77.
-#
-# Train twice, from the same starting parameters and on the same batches. Only the temperature differs: $\sqrt{64} = 8$,
-# or 1.
+# Now your step trains the lockers. Train twice, from the same starting parameters and on the same batches. Only the
+# divisor of the scores differs: $\sqrt{64} = 8$, or 1.
 #
 # **Predict.** The unscaled model starts out surer of itself. After 100 steps, is it ahead, level or behind?
 #
@@ -449,17 +441,18 @@ def train_step(model: nn.Module, optimizer: torch.optim.Optimizer, inputs: Tenso
 
 
 # %%
-def train_look_up(name: str, steps: int, seed: int = 0) -> tuple[LookUp, list[float], float]:
-    """Train the "scaled" or the "unscaled" model. Return it, its losses and its accuracy on new questions."""
+def train_look_up(divisor: float, steps: int = 100, seed: int = 0) -> tuple[LookUp, list[float], float]:
+    """Train a new model with your step. Return it, its losses and its accuracy on new questions."""
     torch.manual_seed(seed)
-    model = LookUp(temperature=math.sqrt(64) if name == "scaled" else 1.0)
-    losses = training.train(model, locker_batch, F.cross_entropy, steps=steps, learning_rate=3e-3, label=name)
+    model = LookUp(divisor)
+    optimizer = training.optimizer_for(model, learning_rate=3e-3)  # torch.optim.AdamW, the usual choice
+    losses = [train_step(model, optimizer, *locker_batch()) for _ in range(steps)]
     questions, answers = locker_batch(1000)
     return model, losses, (model(questions).argmax(dim=-1) == answers).float().mean().item()
 
 
-# %% tags=["varies"]
-runs = {name: train_look_up(name, steps=100) for name in ("scaled", "unscaled")}
+# %% tags=["varies", "slow"]
+runs = {"scaled": train_look_up(divisor=8), "unscaled": train_look_up(divisor=1)}
 training.plot_losses({f"{name}: {accuracy:.0%} right": losses for name, (_, losses, accuracy) in runs.items()})
 plt.show()
 
@@ -467,7 +460,8 @@ plt.show()
 # To see why, line the lockers up in order and ask for each name in turn. A model that has learned the task puts its
 # weight on the diagonal.
 
-# %% tags=["varies"]
+# %% tags=["varies", "folded", "slow"]
+# Draw where each trained model looks, for each name.
 in_order = ((NAMES + ITEMS) / math.sqrt(2)).expand(16, 16, 64)
 each_question = torch.cat([NAMES[:, None], in_order], dim=1)  # (16, 17, 64)
 for ax, (name, (model, _, _)) in zip(plots.panels(2), runs.items(), strict=True):
@@ -477,21 +471,22 @@ plt.show()
 
 # %% [markdown]
 # Both models are now peaked, but in many rows the unscaled one is sure of the *wrong* locker. At $d_k = 64$ it still
-# has some gradient, as section 5 showed, but only for the contest between its leaders. The right locker has almost no
-# weight, so almost nothing says "look here instead". The scaled model started out listening to many lockers at once,
+# has plenty of gradient, as section 5 showed, but only for the contest between its leaders. The right locker has almost
+# no weight, so almost nothing says "look here instead". The scaled model started out listening to many lockers at once,
 # and so could hear which of them helped.
 #
-# Is the unscaled model stuck for good? Give it five times as long.
+# ### Myth check: "without scaling, a model cannot learn"
+#
+# **Predict.** Give the unscaled model five times as long. Is it stuck for good?
 
-# %% tags=["varies"]
-_, longer, accuracy = train_look_up("unscaled", steps=500)
+# %% tags=["varies", "slow"]
+_, longer, accuracy = train_look_up(divisor=1, steps=500)
 training.plot_losses({"scaled, 100 steps": runs["scaled"][1], f"unscaled, 500 steps: {accuracy:.0%} right": longer})
 plt.show()
 
 # %% [markdown]
-# It does learn, only more slowly and less steadily. That is what makes a forgotten scale hard to find: nothing crashes,
-# and the loss still falls. Try `train_look_up` with another `seed` in a new cell: the numbers change, and the scaled
-# model still wins.
+# **Verdict.** False. It does learn, only more slowly and less steadily. That is what makes a forgotten scale hard to
+# find: nothing crashes, and the loss still falls.
 #
 # ## In PyTorch
 #
@@ -518,11 +513,10 @@ for name, yours, theirs in [
 #
 # </details>
 #
-# <details><summary>2. If smaller scores are safer, why not divide by d_k and not by its root?</summary>
+# <details><summary>2. Why does <code>train_step</code> return a float, and not the loss tensor?</summary>
 #
-# The scores would shrink as $d_k$ grows, and the weights would start out almost flat. The gradient that reaches the
-# queries would be divided by the larger number too. The square root is the divisor that keeps the spread of the scores
-# the same at every key size.
+# The tensor carries the record of how it was computed, which the backward pass needs. A list of floats keeps only the
+# numbers, and can be printed and plotted as it is.
 #
 # </details>
 #
@@ -540,23 +534,40 @@ for name, yours, theirs in [
 #
 # </details>
 #
-# ## In your own words
+# ## Your experiment
 #
-# A friend says: "Without scaling, attention is more confident, so it should learn faster." Explain what really happens
-# as $d_k$ grows, from the scores to the loss curve. Use one thing that you measured above. Three to five sentences are
-# enough.
+# Dividing by 8 works, and dividing by 1 does not. Is $\sqrt{d_k}$ a narrow target, or one of many divisors that would
+# do?
+#
+# 1. **Predict.** Which hurts more: a divisor that is 8 times too small, or one that is 8 times too large?
+# 2. **Run.** Find the divisors at which the lockers fail, on both sides of 8. `train_look_up(divisor)[2]` is the
+#    accuracy after 100 steps. Double the divisor each time, from 0.5 until well past 64, and try more than one `seed`.
+# 3. **Explain** why it fails at each end, in three to five sentences, in the text cell below the empty one. Your
+#    `attention_entropy` of a model's `weights` may help.
+
+# %% tags=["experiment", "varies"]
+divisors = [0.5 * 2**power for power in range(12)]
+ax = plots.panels(width=6)
+for seed in range(2):
+    accuracies = [train_look_up(divisor, seed=seed)[2] for divisor in divisors]
+    ax.semilogx(divisors, accuracies, "o-", label=f"seed {seed}")
+ax.set(xlabel="divisor (log axis)", ylabel="accuracy after 100 steps", ylim=(0, 1.05))
+ax.legend()
+plt.show()
 
 # %% [markdown] tags=["written"]
 # ### BEGIN SOLUTION
-# Unscaled scores spread out as $d_k$ grows, so softmax is nearly one-hot before any training: at $d_k = 1024$ the
-# entropy was about 0.1, against 2.4 with scaling. That confidence is in a random key. Every entry of softmax's Jacobian
-# is near 0 for such weights, so most queries get almost no gradient with which to correct their choice, while a few
-# near ties get spikes. The model still learns, but more slowly: after 100 steps it was far behind the scaled one.
+# I predicted equal damage, but 8 times too small (1) got about half of the questions right, and 8 times too large (64)
+# nearly all. Every divisor from about 4 to 64 works; the lockers start to fail at 2 and at 128. With a
+# small divisor the weights start out one-hot on a random locker, so the right locker gets almost no gradient. With a
+# large one they start out flat, which is harmless in itself, since every locker is heard. But the queries and keys must
+# then grow very large before any locker can win, and 100 steps are too few for that.
 #
 # **Rubric (2 points).**
-# - 1: larger $d_k$ gives larger gaps between scores, which saturate softmax on an arbitrary key.
-# - 1: saturation makes the Jacobian, and so most gradients, small, which slows learning; backed by one
-#   measurement. Not for "gradients explode" alone, or for "it cannot learn at all".
+# - 1: the experiment finds a failure on both sides, and the answer reports a wide range that works, with 8 times too
+#   small worse than 8 times too large. The exact limits vary with the seed.
+# - 1: explains both ends: saturation on a wrong key leaves the right one no gradient; a large divisor keeps the weights
+#   flat, or the gradient small, for longer. Give half for one end.
 # ### END SOLUTION
 
 # %% [markdown]
@@ -569,5 +580,14 @@ for name, yours, theirs in [
 #   (2023). Entropy as a warning sign in large models.
 # - PyTorch's documentation of
 #   [`softmax`](https://pytorch.org/docs/stable/generated/torch.nn.functional.softmax.html).
+#
+# ## What is left to do
+
+# %% tags=["folded", "slow"]
+# Run this cell to list this notebook's exercises, with a link to each.
+progress("stable_softmax", "attention_entropy", "softmax_jacobian", "train_step")
+
+# %% [markdown]
+# If *Run All* brought you here and no list appeared, a cell above stopped it. Look for the first ✗ or error.
 #
 # **Next:** [05 · Normalisation](05_normalization.ipynb)

@@ -28,6 +28,8 @@ def lesson_path(number):
 
 def is_definition(node):
     if isinstance(node, ast.Assign):
+        if ast.unparse(node.value).startswith("mine("):
+            return True
         return all(name.id.isupper() for name in ast.walk(node.targets[0]) if isinstance(name, ast.Name))
     return isinstance(node, ast.FunctionDef | ast.ClassDef | ast.Import | ast.ImportFrom)
 

@@ -13,6 +13,7 @@ from attnlab.errors import PlainError
 __all__ = ["Vocabulary", "default_text", "random_windows", "read_text", "split_text", "spread_windows", "tick_labels"]
 
 _MOST_BYTES = 100_000_000
+_ENOUGH_CHARACTERS = 100_000
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
@@ -64,6 +65,11 @@ class Vocabulary:
             raise PlainError(f"The model has never seen {listed}. Use only characters that occur in its text.")
         return torch.tensor([self._ids[character] for character in text])
 
+    def require_same(self, current: "Vocabulary") -> None:
+        """Ids mean nothing to a model that was made for other characters."""
+        if self.characters != current.characters:
+            raise PlainError("The text has changed since this model was made. Run the cells from the text's to here.")
+
     def decode(self, ids: Tensor) -> str:
         """Ids, (T,), back to a string."""
         return "".join(self.characters[index] for index in ids.tolist())
@@ -75,7 +81,12 @@ def split_text(ids: Tensor, window: int) -> tuple[Tensor, Tensor]:
     if held_out < window:
         raise PlainError(
             f"The text is too short for the model's context: it has {len(ids):,} characters and needs "
-            f"at least {10 * window:,}, as a tenth is held out. The model learns best from 100,000 or more."
+            f"at least {10 * window:,}, as a tenth is held out. The model learns best from {_ENOUGH_CHARACTERS:,}."
+        )
+    if len(ids) < _ENOUGH_CHARACTERS:
+        print(
+            f"With only {len(ids):,} characters, the model may learn its text by heart and do badly on the rest.\n"
+            f"The results can then be the opposite of those described. Aim for {_ENOUGH_CHARACTERS:,} or more."
         )
     return ids[:-held_out], ids[-held_out:]
 

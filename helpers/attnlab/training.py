@@ -11,7 +11,13 @@ from torch import Tensor, nn
 from attnlab import plots
 from attnlab.errors import PlainError, finish_importing_torch
 
-__all__ = ["plot_losses", "train"]
+__all__ = ["optimizer_for", "plot_losses", "train"]
+
+
+def optimizer_for(model: nn.Module, learning_rate: float) -> torch.optim.Optimizer:
+    """PyTorch's AdamW, made in a way that the Stop button cannot break."""
+    finish_importing_torch()
+    return torch.optim.AdamW(model.parameters(), lr=learning_rate)
 
 
 def train(
@@ -27,8 +33,7 @@ def train(
     """Train on the CPU, which is fast enough for the course's models, and return each step's loss."""
     from tqdm import tqdm  # only here, so that `make gpu-check` does not need it
 
-    finish_importing_torch()
-    optimizer = torch.optim.AdamW(model.cpu().train().parameters(), lr=learning_rate)
+    optimizer = optimizer_for(model.cpu().train(), learning_rate)
     # A bar of plain text is still there in a saved notebook. Jupyter would paint it red on stderr.
     screen = sys.stdout if "ipykernel" in type(sys.stderr).__module__ else sys.stderr
     losses = []

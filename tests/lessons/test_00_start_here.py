@@ -13,7 +13,7 @@ start = lesson("00")
 
 
 def row_means_tagged(tag):
-    (cell,) = (cell for cell in code_cells(lesson_path("00")) if tag in cell.tags)
+    (cell,) = (cell for cell in code_cells(lesson_path("00")) if tag in cell.tags and "def row_means" in cell.source)
     namespace = {"Tensor": torch.Tensor}
     exec(cell.source, namespace)
     return namespace["row_means"]
@@ -31,6 +31,20 @@ def test_the_deliberate_mistake_fails_its_check_and_the_mended_one_passes(capsys
         check(row_means_tagged("practice"))
     check(row_means_tagged("reference"))
     assert "✓" in capsys.readouterr().out
+
+
+def test_each_drill_does_what_its_loop_says():
+    torch.manual_seed(0)
+    x, a, b, table = torch.randn(5, 3), torch.randn(4), torch.randn(2), torch.randn(4, 4)
+    loops = [
+        (start.token_changes(x), [[x[t + 1, c] - x[t, c] for c in range(3)] for t in range(4)]),
+        (start.all_differences(a, b), [[i - j for j in b] for i in a]),
+        (start.subtract_row_means(x), [[number - row.mean() for number in row] for row in x]),
+        (start.feature_products(x), [[sum(row[i] * row[j] for row in x) for j in range(3)] for i in range(3)]),
+        (start.sums_before(table), [sum(table[i, j] for j in range(i)) for i in range(4)]),
+    ]
+    for result, expected in loops:
+        torch.testing.assert_close(result, torch.tensor(expected))
 
 
 def test_the_numbers_that_the_prose_points_at():

@@ -69,10 +69,12 @@ def test_self_attention_agrees_with_pytorch_unscaled(lead):
     assert_close(qkv.self_attention(x, *matrices), expected)
 
 
-def test_the_worked_example():
-    batch, to_query, to_key, _ = qkv.worked_example()
-    assert to_query.weight.shape == (16, 32)
-    assert qkv.attention_scores(to_query(batch), to_key(batch))[0, 0, 1] == pytest.approx(-1.1723, abs=1e-4)
+@three_seeds
+def test_one_matrix_for_queries_and_keys_makes_the_scores_symmetric_but_not_the_weights(seed):
+    (matrix,) = draw((3, 5), seed=seed)
+    scores = qkv.attention_scores(*qkv.project_qkv(qkv.SENTENCE.double(), matrix, matrix, matrix)[:2])
+    assert_close(scores, scores.T)
+    assert not qkv.attention_weights(scores).allclose(qkv.attention_weights(scores).T)
 
 
 def test_the_numbers_worked_by_hand():

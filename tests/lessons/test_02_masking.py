@@ -95,11 +95,6 @@ def test_a_large_hidden_score_spoils_only_masking_afterwards(hidden_score, expec
     assert after.tolist() == pytest.approx(expected, abs=0.005, nan_ok=True)
 
 
-def test_the_worked_example():
-    weights = masking.masked_softmax(torch.inner(*masking.worked_example()), masking.causal_mask(8))
-    assert weights[3].tolist() == pytest.approx([0.1288, 0.3380, 0.1376, 0.3956, 0, 0, 0, 0], abs=1e-4)
-
-
 def test_a_running_mean_is_causal_attention_with_equal_scores():
     weights = masking.masked_softmax(torch.zeros(6, 6), masking.causal_mask(6))
     means = masking.causal_average(masking.SENTENCE)

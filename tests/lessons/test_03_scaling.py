@@ -58,17 +58,6 @@ def test_most_coin_walks_end_within_the_square_root(seed):
     assert 0.5 < (ends.abs() <= 10).float().mean() < 0.9
 
 
-def test_the_worked_example():
-    assert scaling.worked_example() == pytest.approx(12.47, abs=0.005)
-
-
-@three_seeds
-def test_small_batches_give_16_give_or_take_2_so_the_worked_example_is_a_low_draw(seed):
-    draws = scaling.repeated_variances(400, seed)
-    assert (round(draws.mean().item()), round(draws.std().item())) == (16, 2)
-    assert 0 < (draws < 12.47).float().mean() < 0.1
-
-
 @three_seeds
 def test_only_the_square_root_keeps_attention_equally_sharp_at_every_size(seed):
     unscaled, by_root, by_size = (scaling.largest_weights(name, seed) for name in scaling.three_divisors(1))

@@ -60,7 +60,7 @@ def test_the_worked_example():
 
 
 def test_temperature_goes_from_one_hot_to_flat_and_keeps_the_order():
-    curves = torch.stack([peaks.stable_softmax(peaks.SCORES, temperature=t) for t in peaks.TEMPERATURES])
+    curves = torch.stack([peaks.stable_softmax(peaks.SCORES, temperature=t) for t in [0.01, 0.1, 1, 10]])
     assert curves[0].tolist() == pytest.approx([0, 0, 0, 0, 1], abs=1e-6)
     assert curves[-1].tolist() == pytest.approx([0.2] * 5, abs=0.01)
     assert (curves[:, peaks.SCORES.argsort()].diff() >= 0).all()
@@ -83,9 +83,9 @@ def test_only_unscaled_attention_saturates_and_loses_its_gradient(seed):
 
 @three_seeds
 def test_the_unscaled_model_learns_more_slowly_but_not_never(seed):
-    *_, scaled = peaks.train_look_up("scaled", 100, seed)
-    model, _, early = peaks.train_look_up("unscaled", 100, seed)
-    *_, late = peaks.train_look_up("unscaled", 500, seed)
+    *_, scaled = peaks.train_look_up(8, 100, seed)
+    model, _, early = peaks.train_look_up(1, 100, seed)
+    *_, late = peaks.train_look_up(1, 500, seed)
     assert scaled > 0.98
     assert early < 0.8
     assert late > max(early, 0.7)
@@ -93,3 +93,10 @@ def test_the_unscaled_model_learns_more_slowly_but_not_never(seed):
     lockers = ((peaks.NAMES + peaks.ITEMS) / math.sqrt(2)).expand(16, 16, 64)
     weight, locker = model.weights(torch.cat([peaks.NAMES[:, None], lockers], dim=1)).max(dim=-1)
     assert ((weight > 0.5) & (locker != torch.arange(16))).sum() >= 3, "it is sure of wrong lockers"
+
+
+def test_a_wide_range_of_divisors_works_and_too_small_hurts_more_than_too_large():
+    accuracy = {divisor: peaks.train_look_up(divisor)[2] for divisor in (1, 2, 4, 64, 512)}
+    assert min(accuracy[4], accuracy[64]) > 0.95
+    assert accuracy[2] < 0.9
+    assert max(accuracy[1], accuracy[512]) < 0.65

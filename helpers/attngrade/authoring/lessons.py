@@ -59,6 +59,6 @@ def reference_namespace(lesson: Path) -> dict[str, object]:
     """Run the lesson's set-up and its reference solutions, and none of its demos."""
     namespace: dict[str, object] = {"__name__": "__main__"}
     for cell in code_cells(lesson):
-        if {"setup", "answer"} & set(cell.tags):
+        if {"setup", "answer", "checked"} & set(cell.tags):
             exec(compile(cell.source, lesson.name, "exec"), namespace)
     return namespace
