@@ -3,12 +3,13 @@ import json
 import shutil
 import zipfile
 
+import nbformat
 import pytest
 
 from attngrade.authoring.create import create_course
 from attngrade.cli import main
 from attngrade.course.opening import open_course, open_gradebook
-from support import SOLUTIONS
+from support import SOLUTIONS, references
 
 
 def rows_of(path):
@@ -51,6 +52,21 @@ class Classroom:
             answers = [cell for cell in notebook["cells"] if "answer" in cell["metadata"].get("tags", [])]
             notebook.update(cells=[cell | {"metadata": {}, "id": "x"} for cell in answers], metadata={})
         return json.dumps(notebook, indent=1).encode()
+
+    def answered(self, number="01", solved=True, **cells):
+        """The released notebook with the right code if `solved`, and these cells given new text or new fields."""
+        notebook = json.loads(self.notebook(number, note=""))
+        cells = (references(number) if solved else {}) | cells
+        for cell in notebook["cells"]:
+            new = cells.get(cell["id"], {})
+            cell.update({"source": new} if isinstance(new, str) else new)
+        return json.dumps(notebook).encode()
+
+    def edit_source(self, name, change):
+        path = self.root / "source" / name / f"{name}.ipynb"
+        notebook = nbformat.read(path, as_version=4)
+        change(notebook.cells)
+        nbformat.write(notebook, path)
 
     def zip(self, files, day=1):
         path = self.root.parent / f"download-{len(list(self.root.parent.glob('*.zip')))}.zip"

@@ -2,6 +2,7 @@ import re
 
 from attngrade.collecting.roster import Student
 from attngrade.grading.results import Outcome, Result
+from attngrade.returning.alike import _code_fact
 from attngrade.returning.report import needing_attention, ranked_mistakes, report_page
 from attngrade.returning.standings import Standings
 
@@ -58,3 +59,12 @@ def test_the_page_needs_no_other_file_and_students_text_stays_text():
 def test_a_class_with_no_marks_still_has_a_page():
     assert "Nothing has been collected" in page_of(CLASS[4:5])
     assert "It is cut short." in page_of(CLASS[4:])
+
+
+def test_code_is_alike_only_where_it_is_long():
+    stub, short = "def f(x):\n    raise NotImplementedError()", "def f(x):\n    return x.softmax(-1)"
+    long = "def f(x):\n" + "".join(f"    x = x.softmax(-1) + x.transpose({n}, -1)\n" for n in range(8))
+    assert _code_fact(short, stub, short, is_wrong=False) is _code_fact(short, stub, long, is_wrong=True) is None
+    assert _code_fact(long, stub, short, is_wrong=False) is None
+    assert _code_fact(long + "    # mine", stub, long, is_wrong=False) == ("The same as the long model solution", "")
+    assert _code_fact(long, stub, short, is_wrong=True) == ("The same long wrong answer", long.strip())

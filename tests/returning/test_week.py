@@ -41,7 +41,7 @@ def test_marks_by_hand_reach_the_csv_the_worksheet_and_the_feedback(room):
 
     assert "None for Elm, unreadable" in room.run("feedback", ONE)
     with zipfile.ZipFile(room.root / f"feedback-{ONE}.zip") as archive:
-        pages = {name.removesuffix(f"{ONE}_feedback.html"): archive.read(name) for name in archive.namelist()}
+        pages = {name.partition(f"{ONE}_feedback")[0]: archive.read(name) for name in archive.namelist()}
     assert list(pages) == ["oak_12_500_", "Ива Tree_7_assignsubmission_file_/"]
     assert [b"Nearly there." in page for page in pages.values()] == [False, True]
     assert b"Rubric" not in pages["oak_12_500_"] and b"BEGIN SOLUTION" not in pages["oak_12_500_"]

@@ -37,6 +37,27 @@ c.IgnorePattern.enabled = True
 c.IgnorePattern.pattern = "^"
 """
 
+# Each comment, and the setting under it. `attngrade update` adds those that an older course lacks.
+BUTTONS = {
+    "A picture in a model answer is taken out with the answer.": (
+        'c.GenerateAssignment.exporter_class = "attngrade.authoring.release.StudentCopy"'
+    ),
+    "Release generates the assignment first, so it hands out your latest edits.": (
+        'c.ExchangeFactory.release_assignment = "attngrade.authoring.release.ReleaseAfresh"'
+    ),
+    "Generate Feedback writes the same page as `attngrade feedback`.": (
+        'c.GenerateFeedback.exporter_class = "attngrade.returning.feedback.FeedbackPage"'
+    ),
+    "Feedback reaches a student who renamed the notebook.": (
+        'c.ExchangeFactory.release_feedback = "attngrade.returning.feedback.ReleaseFeedback"'
+    ),
+}
+
 
 def config_text(stock: bool) -> str:
-    return COMMON + (STOCK if stock else CONFIG_SECTION)
+    return COMMON + (STOCK if stock else CONFIG_SECTION + missing_settings(""))
+
+
+def missing_settings(config: str) -> str:
+    """The lines to add to a course's config. A setting that it mentions, even in a comment, is the instructor's."""
+    return "".join(f"\n# {why}\n{line}\n" for why, line in BUTTONS.items() if line.split()[0] not in config)

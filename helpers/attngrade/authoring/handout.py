@@ -1,12 +1,10 @@
 """A folder for students: the released notebooks, the learner's package, and what pip and Binder need."""
 
-import copy
 import filecmp
 import importlib.metadata
 import json
 import re
 import shutil
-import tempfile
 from collections.abc import Collection
 from pathlib import Path
 from string import Template
@@ -16,7 +14,7 @@ from nbgrader.coursedir import CourseDirectory
 
 import attnlab
 from attngrade.authoring.lessons import choose
-from attngrade.authoring.release import generate
+from attngrade.authoring.release import release_afresh
 from attngrade.course.opening import folder, open_course, open_gradebook
 from attngrade.course.storage import new_folder
 from attngrade.errors import CourseError
@@ -24,7 +22,6 @@ from attngrade.errors import CourseError
 TEMPLATES = Path(__file__).parent / "templates"
 # A wheel carries Binder's two files beside the templates. A clone keeps them at its top.
 BINDER = TEMPLATES if (TEMPLATES / "postBuild").exists() else Path(__file__).parents[3]
-SECRET = re.compile(rb"BEGIN (SOLUTION|HIDDEN TESTS|MARK SCHEME)")
 
 
 def write_handout(root: Path, target: Path, wanted: Collection[str] = ()) -> list[Path]:
@@ -41,32 +38,12 @@ def write_handout(root: Path, target: Path, wanted: Collection[str] = ()) -> lis
     assignments = [path.name for path in choose(available, wanted)]
     with new_folder(target) as handout:
         for assignment in assignments:
-            _add_files(_release_afresh(course, assignment), handout / "notebooks")
+            _add_files(release_afresh(course, assignment), handout / "notebooks")
         files = sorted(path.relative_to(handout) for path in (handout / "notebooks").rglob("*") if path.is_file())
         _add_package(handout)
         first = next(path for path in files if path.suffix == ".ipynb")
         _fill(handout / "README.md", table=_table(course, assignments), first=quote(first.as_posix()))
     return files
-
-
-def _release_afresh(course: CourseDirectory, assignment: str) -> Path:
-    """Students must get what grading will expect, so the instructor's edits reach release/ and the gradebook too."""
-    release = folder(course, "release", assignment)
-    with tempfile.TemporaryDirectory(dir=course.root, prefix=".release-") as scratch:
-        config = copy.deepcopy(course.config)
-        config.CourseDirectory.root = course.root
-        config.CourseDirectory.release_directory = Path(scratch).name  # nbgrader deletes a release that fails
-        generate(config, [assignment])
-        fresh = folder(CourseDirectory(config=config), "release", assignment)
-        for path in fresh.rglob("*"):
-            # Without its zero bytes, UTF-16 reads as ASCII.
-            if path.is_file() and (mark := SECRET.search(path.read_bytes().replace(b"\0", b""))):
-                source = folder(course, "source", assignment) / path.relative_to(fresh)
-                raise CourseError(f"{source} would reach students with `{mark[0].decode()}` in it. Move or mend it.")
-        shutil.rmtree(release, ignore_errors=True)
-        release.parent.mkdir(parents=True, exist_ok=True)
-        fresh.rename(release)
-    return release
 
 
 def _add_files(release: Path, notebooks: Path) -> None:

@@ -1,21 +1,80 @@
-"""Run nbgrader's own generate_assignment, which takes the solutions out of the source notebooks."""
+"""From source/ to release/: nbgrader's generate_assignment takes the solutions out, and we make sure of it."""
 
 import copy
 import glob
 import logging
 import os
+import re
 import shutil
 import sysconfig
+import tempfile
 from collections.abc import Iterable
 from logging.handlers import BufferingHandler
 from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
 
+from nbconvert.exporters import NotebookExporter
 from nbgrader.converters import GenerateAssignment, NbGraderException
 from nbgrader.coursedir import CourseDirectory
+from nbgrader.exchange.default import ExchangeReleaseAssignment
 from traitlets.config import Config
 
-from attngrade.course.opening import open_course
+from attngrade.course.opening import folder, open_course
+from attngrade.course.storage import all_or_nothing, locked
 from attngrade.errors import CourseError
+
+__all__ = ["ReleaseAfresh", "StudentCopy"]
+
+SECRET = re.compile(rb"BEGIN (SOLUTION|HIDDEN TESTS|MARK SCHEME)")
+
+
+class StudentCopy(NotebookExporter):
+    """nbgrader takes out a model answer's text, but leaves the pictures that were pasted into it."""
+
+    def _preprocess(self, nb: Any, resources: Any) -> Any:
+        nb, resources = super()._preprocess(nb, resources)
+        for cell in nb.cells:
+            for name in list(cell.get("attachments", {})):
+                if not re.search(rf"attachment:({re.escape(name)})(?![\w.-])", f"{cell.source} {unquote(cell.source)}"):
+                    del cell.attachments[name]
+        return nb, resources
+
+
+class ReleaseAfresh(ExchangeReleaseAssignment):
+    """nbgrader's Release hands out what was last generated, however old that is."""
+
+    def init_src(self) -> None:
+        if any(folder(self.coursedir, "source", self.coursedir.assignment_id).glob("*.ipynb")):
+            root = Path(self.coursedir.root)
+            try:
+                with locked(root):
+                    release_afresh(open_course(root), self.coursedir.assignment_id)
+            except CourseError as error:
+                self.fail(str(error))
+        super().init_src()
+
+
+def release_afresh(course: CourseDirectory, assignment: str) -> Path:
+    """Students must get what grading will expect, so the instructor's edits reach release/ and the gradebook too."""
+    root, source, release = Path(course.root), *(folder(course, step, assignment) for step in ("source", "release"))
+    with all_or_nothing(root) as changes:
+        # nbgrader deletes a release that fails, and reads some paths as patterns. So it works on a copy.
+        with tempfile.TemporaryDirectory() as scratch:
+            config = copy.deepcopy(course.config)
+            config.CourseDirectory.source_directory = f"{scratch}/source"
+            config.CourseDirectory.release_directory = f"{scratch}/release"
+            copied = CourseDirectory(config=config)
+            shutil.copytree(source, folder(copied, "source", assignment))
+            generate(config, [assignment])
+            fresh = shutil.copytree(folder(copied, "release", assignment), changes.draft())
+        for path in fresh.rglob("*"):
+            # Without its zero bytes, UTF-16 reads as ASCII.
+            if path.is_file() and (mark := SECRET.search(path.read_bytes().replace(b"\0", b""))):
+                leak = f"{source / path.relative_to(fresh)} would reach students with `{mark[0].decode()}` in it"
+                raise CourseError(f"{leak}. Move it, or take that out.")
+        changes.move(fresh, release)
+    return release
 
 
 def own_config(course: Path) -> Config:
@@ -27,6 +86,7 @@ def generate(config: Config, assignments: Iterable[str], database: bool = True) 
     """Write each assignment's release folder, and record its cells and points in the gradebook."""
     config = copy.deepcopy(config)
     config.GenerateAssignment.force = True
+    config.GenerateAssignment.setdefault("exporter_class", StudentCopy)
     config.GenerateAssignment.no_database = not database
     config.SaveCells.enabled = database
     if not shutil.which("alembic"):  # a new gradebook runs this command, and the environment may not be activated

@@ -3,41 +3,86 @@
 import statistics
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from pathlib import Path
 
-import jinja2
-from markupsafe import Markup, escape
+from nbgrader.coursedir import CourseDirectory
 
+from attngrade.collecting.names import words
+from attngrade.course.opening import is_stock
 from attngrade.grading.results import Result
-from attngrade.returning.standings import Standings
-from attngrade.returning.table import mark
+from attngrade.returning.alike import Alike, alike_answers, bare_code
+from attngrade.returning.pages import template
+from attngrade.returning.standings import Standings, notes_on
+from attngrade.returning.work import TEST_PREFIX, Cell, ClassWork
 
 BANDS = 10
 LOW_SHARE = 0.5  # of the points: under this, a student needs attention
+TOP_MISTAKES = 8  # these are shown with a student's code
 URGENCY = ["unreadable", "needs_review", "missing"]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Mistake:
     assignment: str
     exercise: str
     says: str
     students: list[str]
     out_of: int
+    code: str = ""  # one student's
+    example: str = ""  # where that code fails the public check
 
 
-def report_page(standings: Standings, title: str, is_stock: bool = False) -> str:
-    assignments = standings.by_assignment()
-    pages = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    pages.filters.update(mark=lambda score: mark(score, places=2), with_code=_with_code)
-    return pages.from_string(Path(__file__).with_name("report.html").read_text(encoding="utf-8")).render(
+def report_page(standings: Standings, title: str, course: CourseDirectory | None = None, names: bool = True) -> str:
+    """With no `course` to read from, the page shows marks but no answers."""
+    assignments, mistakes = standings.by_assignment(), ranked_mistakes(standings.results)
+    alike: list[Alike] = []
+    yet_to_come = {}
+    for name, results in assignments.items():
+        handed_in = [each for each in results if each.status != "missing"]
+        if name not in standings.overdue and 2 * len(handed_in) < len(results):  # a few have handed in early
+            assignments[name], yet_to_come[name] = handed_in, len(results) - len(handed_in)
+        if course:
+            work = ClassWork(course, name)
+            cells = {each.student: _answers_and_tests(work, each) for each in handed_in}
+            answers = [(each, cell) for each in handed_in for cell in cells[each.student].values() if cell.answer]
+            alike += alike_answers(work, answers) if names else []
+            for mistake in mistakes[:TOP_MISTAKES]:
+                if mistake.assignment == name:
+                    _add_sample(mistake, cells, standings)
+    return template("report.html").render(
         title=title,
-        is_stock=is_stock,
+        is_stock=course is not None and is_stock(course),
+        names=names,
         standings=standings,
-        mistakes=ranked_mistakes(standings.results),
+        notes_on=notes_on,
+        mistakes=mistakes,
+        alike=alike,
+        yet_to_come=yet_to_come,
         assignments=[_summary(name, results) for name, results in assignments.items()],
         attention=needing_attention([result for results in assignments.values() for result in results]),
     )
+
+
+def _answers_and_tests(work: ClassWork, result: Result) -> dict[str, Cell]:
+    cells = [cell for notebook in work.cells(result).values() for cell in notebook if cell.name]
+    for cell in cells:
+        cell.pictures = {}  # the whole class is held in memory
+    return {cell.name: cell for cell in cells}
+
+
+def _add_sample(mistake: Mistake, cells: dict[str, dict[str, Cell]], standings: Standings) -> None:
+    """The shortest code that makes this mistake, and does not give away who wrote it."""
+    samples = []
+    for student in mistake.students:
+        answer, test = (cells[student].get(name) for name in (mistake.exercise, TEST_PREFIX + mistake.exercise))
+        if not (answer and test and (code := bare_code(answer.answer or ""))):
+            continue
+        # After the title and the cause comes the example. A quoted line of theirs may end in a comment.
+        example = test.message.partition("\n\n")[2].partition("Stuck? hint(")[0].rstrip()
+        example = "\n".join(line.partition("#")[0].rstrip() for line in example.splitlines())
+        own_name = {word for word in words(f"{student} {standings.roster[student].name}") if len(word) > 2}
+        if not own_name & set(words(f"{code} {example}")):
+            samples.append((code, example))
+    mistake.code, mistake.example = min(samples, key=lambda each: (not each[1], len(each[0])), default=("", ""))
 
 
 def ranked_mistakes(results: list[Result]) -> list[Mistake]:
@@ -62,10 +107,23 @@ def needing_attention(results: list[Result]) -> list[tuple[Result, str]]:
 
 def _why_low(result: Result) -> str:
     why = "Under half the points" + (" so far, with answers still to mark." if result.needs_manual else ".")
-    for status, label in [("failed", "Failed"), ("not_attempted", "Not attempted")]:
-        if names := [f"`{name}`" for name, outcome in result.exercises.items() if outcome.status == status]:
+    for status, label in [("failed", "Failed"), ("not_attempted", "Not attempted"), ("by_hand", "Credited by hand")]:
+        if names := [f"`{name}`" for name, found in _statuses(result).items() if found == status]:
             why += f" {label}: {', '.join(names)}."
     return why
+
+
+def _statuses(result: Result) -> dict[str, str]:
+    """Each exercise's status. One that failed its check, and still has marks, got them by hand."""
+    earning = {
+        cell.removeprefix(TEST_PREFIX)
+        for (_, cell), score in result.marks.items()
+        if cell.startswith(TEST_PREFIX) and score
+    }
+    return {
+        name: "by_hand" if outcome.status != "passed" and name in earning else outcome.status
+        for name, outcome in result.exercises.items()
+    }
 
 
 def _share(result: Result) -> float:
@@ -77,8 +135,8 @@ def _summary(name: str, results: list[Result]) -> dict[str, object]:
     bands = Counter(min(BANDS - 1, int(_share(each) * BANDS + 1e-9)) for each in results if each.score is not None)
     exercises: dict[str, Counter[str]] = defaultdict(Counter)
     for result in results:
-        for exercise, outcome in result.exercises.items():
-            exercises[exercise][outcome.status] += 1
+        for exercise, status in _statuses(result).items():
+            exercises[exercise][status] += 1
     return {
         "name": name,
         "results": results,
@@ -89,11 +147,3 @@ def _summary(name: str, results: list[Result]) -> dict[str, object]:
         "bands": [bands[band] for band in range(BANDS)],
         "exercises": exercises,
     }
-
-
-def _with_code(text: str) -> Markup:
-    """Escaped, with `this` set as code."""
-    parts = text.split("`")
-    if len(parts) % 2 == 0:
-        return escape(text)
-    return Markup().join(Markup("<code>%s</code>") % part if odd % 2 else part for odd, part in enumerate(parts))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 
 from attngrade.collecting.names import squashed
@@ -15,6 +16,7 @@ class Standings:
     results: list[Result]
     roster: Roster
     named: list[str] = field(default_factory=list)  # the assignments that were asked for, if not all
+    overdue: set[str] = field(default_factory=set)  # the assignments whose due date has passed
 
     def by_assignment(self) -> dict[str, list[Result]]:
         """Only the assignments that somebody has handed in."""
@@ -30,7 +32,8 @@ def read_standings(root: Path, wanted: list[str]) -> Standings:
     names = assignment_names(course, wanted)
     results = [result for name in names for result in class_results(root, name)]
     with open_gradebook(course) as gradebook:
-        roster = read_roster(root, gradebook)
+        roster, now = read_roster(root, gradebook), datetime.now(UTC).replace(tzinfo=None)
+        overdue = {each.name for each in gradebook.assignments if each.duedate and each.duedate < now}
     namesakes = defaultdict(list)
     for result in results:
         student = roster.setdefault(result.student, Student(result.student))
@@ -45,7 +48,7 @@ def read_standings(root: Path, wanted: list[str]) -> Standings:
             result.reasons = [f"No notebook of this course was handed in, only {instead}."]
         elif not student.canvas_id and (others := namesakes[result.assignment, squashed(student.name)]):
             result.reasons = [f"Nothing was submitted under this id. It may be under {' or '.join(others)}."]
-    return Standings(results, roster, names if wanted else [])
+    return Standings(results, roster, names if wanted else [], overdue)
 
 
 def notes_on(result: Result) -> str:

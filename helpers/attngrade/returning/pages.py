@@ -1,0 +1,126 @@
+"""One student's feedback, as a web page or as a notebook. In both, whatever the student wrote stays text."""
+
+import functools
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+from markupsafe import Markup, escape
+
+from attngrade.grading.results import Result
+from attngrade.returning.table import mark
+from attngrade.returning.work import TEST_PREFIX, Cell, shortened
+
+MAX_PICTURE_CHARS = 5_000_000
+PICTURE = re.compile(r"data:image/(png|jpeg|gif|webp);base64,[\w+/=]+", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Block:
+    kind: str  # heading, label, code, answer (in words), picture, message, or lost (the message for lost marks)
+    text: str
+
+
+class Feedback:
+    def __init__(self, title: str, result: Result, cells: list[Cell]) -> None:
+        self.title, self.opening = title, _opening(result)
+        self.rows = [(_name(cell), _marks(cell), _why(cell, result)) for cell in cells if cell.points is not None]
+        self.blocks = [block for cell in cells for block in _blocks(cell)]
+
+    def page(self) -> bytes:
+        return template("feedback.html").render(vars(self)).encode(errors="replace")
+
+    def notebook(self) -> bytes:
+        rows = [("Exercise", "Marks", "Why"), ("---",) * 3, *self.rows]
+        table = "\n".join(f"| {' | '.join(map(_as_markdown, row))} |" for row in rows)
+        parts = [("markdown", "\n\n".join([f"# {self.title}", *map(_as_markdown, self.opening), table]))]
+        for block in self.blocks:
+            fence = "```" + max(re.findall("`+", block.text), key=len, default="")
+            forms = {"heading": "## {}", "label": "**{}**", "picture": "![A picture from your answer]({})"}
+            text = (
+                forms[block.kind].format(block.text) if block.kind in forms else f"{fence}text\n{block.text}\n{fence}"
+            )
+            parts.append(("code", block.text) if block.kind == "code" else ("markdown", text))
+        unrun: dict[str, dict[str, object]] = {"code": {"outputs": [], "execution_count": None}, "markdown": {}}
+        cells = [
+            {"cell_type": kind, "id": f"feedback-{index}", "metadata": {}, "source": text} | unrun[kind]
+            for index, (kind, text) in enumerate(parts)
+        ]
+        metadata = {"kernelspec": {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"}}
+        notebook = {"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}
+        return json.dumps(notebook, indent=1, ensure_ascii=False).encode(errors="replace")
+
+
+def _opening(result: Result) -> list[str]:
+    lines = [f"Your mark is {mark(result.score or 0)} of {mark(result.max_score)}."]
+    if result.needs_manual:
+        lines.append("Some answers are not marked yet, so it may change.")
+    if result.penalty:
+        lines.append(f"Your work was late. The penalty, already taken off, is {mark(result.penalty)}.")
+    return lines + result.reasons + result.repairs
+
+
+def _name(cell: Cell) -> str:
+    return cell.name.removeprefix(TEST_PREFIX)
+
+
+def _marks(cell: Cell) -> str:
+    return f"{mark(cell.score)} of {mark(cell.points or 0)}"
+
+
+def _why(cell: Cell, result: Result) -> str:
+    if cell.is_waiting:
+        return "Not marked yet."
+    if cell.by_hand is not None:
+        return "Marked by hand."
+    if outcome := result.exercises.get(_name(cell)):
+        return outcome.says
+    return "No answer was given." if cell.answer == "" else shortened(cell.message, 300)
+
+
+def _blocks(cell: Cell) -> Iterator[Block]:
+    if cell.answer is not None:
+        yield Block("heading", _name(cell)) if cell.name else Block("label", "A cell of your own")
+    if cell.answer:
+        yield Block("code" if cell.is_code else "answer", cell.answer)
+        pictures = [
+            f"data:{kind};base64,{''.join(data)}" for each in cell.pictures.values() for kind, data in each.items()
+        ]
+        if sum(map(len, pictures)) > MAX_PICTURE_CHARS:
+            yield Block("label", "The pictures here are too large to repeat.")
+        else:
+            pictures = ["".join(picture.split()) for picture in pictures]
+            yield from (Block("picture", picture) for picture in pictures if PICTURE.fullmatch(picture))
+    if cell.points is not None:
+        yield Block("label", f"Marks for {_name(cell)}: {_marks(cell)}" + " (not marked yet)" * cell.is_waiting)
+        if cell.message:
+            yield Block("lost" if cell.score < cell.points else "message", cell.message)
+    if cell.comment:
+        yield from (Block("label", "The marker's comment"), Block("answer", cell.comment))
+
+
+def _as_markdown(text: str) -> str:
+    """One line, in which only `code` is still Markdown."""
+    parts = " ".join(text.split()).split("`")
+    is_code = [index % 2 and len(parts) % 2 and part and "|" not in part for index, part in enumerate(parts)]
+    escaped = (re.sub(r"[\\*\[\]<>|&$~]|\b_|_\b", lambda found: f"&#{ord(found[0])};", part) for part in parts)
+    return "".join(f"`{part}`" if code else plain for part, plain, code in zip(parts, escaped, is_code, strict=True))
+
+
+@functools.cache
+def template(name: str) -> jinja2.Template:
+    """One of the HTML files beside this one."""
+    pages = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    pages.filters.update(mark=lambda score: mark(score, places=2), with_code=_with_code)
+    return pages.from_string(Path(__file__).with_name(name).read_text(encoding="utf-8"))
+
+
+def _with_code(text: str) -> Markup:
+    """Escaped, with `this` set as code."""
+    parts = text.split("`")
+    if len(parts) % 2 == 0:
+        return escape(text)
+    return Markup().join(Markup("<code>%s</code>") % part if odd % 2 else part for odd, part in enumerate(parts))
