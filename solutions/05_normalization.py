@@ -5,14 +5,16 @@
 # normalisation layer, or **norm**, does. The two best-known norms use the same formula and differ only in *which
 # numbers they average*. Why do transformers choose LayerNorm?
 #
+# ![The whole model, with the norms marked](diagrams/05_here.png)
+#
 # - **You will build** LayerNorm, BatchNorm with its running statistics, and RMSNorm.
 # - **Time** about 50 minutes.
 # - **You need** broadcasting from [notebook 00](00_start_here.ipynb), masks from [notebook 02](02_masking.ipynb), and
 #   variance from [notebook 03](03_scaling.ipynb).
 #
 # Every exercise keeps its input's dtype and device (give any tensor that you create `device=x.device`), lets gradients
-# flow, and leaves its inputs unchanged; `...` is any number of leading dimensions, none included. Stuck? Run
-# `hint(name)`.
+# flow, and leaves its inputs unchanged; `...` is zero or more leading dimensions. For help, give `hint` an exercise in
+# a new cell: `hint(layer_norm)`. New words are in the [glossary](00_start_here.ipynb#Glossary).
 
 # %% tags=["setup"]
 import math
@@ -23,12 +25,69 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from attnlab import check, hint, plots
+from attnlab import check, hint, mine, plots, progress, stand_ins
 
 Norm = Callable[[Tensor, Tensor, Tensor], Tensor]  # takes x, gamma and beta
 
 # %% [markdown]
-# ## 1. One formula, two directions
+# ## 1. A stack with no norm
+#
+# A transformer is a stack of layers, and each layer *adds* its result to the tokens that it was given. That addition is
+# called a **residual connection**. Here are twelve untrained layers of your scaled attention from notebook 03. Their
+# matrices keep the size of whatever they multiply, so the first layer is exactly what that notebook assumed.
+
+# %% tags=["varies"]
+attention = mine("scaled_dot_product_attention", stand_ins.scaled_dot_product_attention)
+
+
+# %%
+def run_stack(norm: Norm | None = None, seed: int = 0) -> tuple[list[float], list[float]]:
+    """For each of 12 layers: the standard deviation of its scaled scores, and the mean of its rows' largest weights."""
+    torch.manual_seed(seed)
+    x, spreads, peaks = torch.randn(16, 64), [], []  # 16 tokens of 64 features
+    for _ in range(12):
+        tokens = x if norm is None else norm(x, torch.ones(64), torch.zeros(64))
+        q, k, v = tokens @ (torch.randn(3, 64, 64) / 8)
+        output, weights = attention(q, k, v)
+        x = x + output  # the residual connection
+        spreads.append((q @ k.T / 8).std().item())
+        peaks.append(weights.amax(dim=-1).mean().item())
+    return spreads, peaks
+
+
+# %% [markdown]
+# **Predict.** Every layer divides its scores by $\sqrt{64} = 8$. In the first, they have a standard deviation of 1. And
+# in the twelfth?
+#
+# <details><summary>Answer</summary>
+#
+# Far more than 10. Each addition makes the tokens larger, and a score multiplies two of them.
+#
+# </details>
+
+
+# %% tags=["folded"]
+# Draw the scores and the weights, layer by layer.
+def draw_stacks(norms: dict[str, Norm | None]) -> None:
+    left, right = plots.panels(2, height=3)
+    for (name, norm), style in zip(norms.items(), ("s--", "o-"), strict=False):
+        spreads, peaks = run_stack(norm)
+        left.semilogy(range(1, 13), spreads, style, label=name)
+        right.plot(range(1, 13), peaks, style, label=name)
+    left.set(title="Scaled scores", xlabel="layer", ylabel="standard deviation (log axis)")
+    right.set(title="A row's largest weight", xlabel="layer", ylabel="weight", ylim=(0, 1.05))
+    left.legend()
+    plt.show()
+
+
+draw_stacks({"no norm": None})
+
+# %% [markdown]
+# The late layers put most of their weight on one key, before they have learned anything. That is the saturation of
+# notebook 04, and the square root cannot stop it: it knows the number of features, but not their size. Something must
+# bring the tokens back to a standard size before each layer reads them.
+#
+# ## 2. One formula, two directions
 #
 # To **normalise** a group of numbers, subtract their mean and divide by their standard deviation. Take [1, 1, 1, 5].
 # The mean is 2, which leaves [-1, -1, -1, 3]. The **variance** is the mean of the squares of those, 12 / 4 = 3. Divide
@@ -56,12 +115,13 @@ BATCH = torch.tensor(
 )
 
 
+# %% tags=["folded"]
+# Draw the batch, with one group of each norm.
 def draw_batch(batch: Tensor, title: str, ax: plt.Axes, limits: tuple[float, float] = (-2.5, 2.5)) -> None:
     plots.heatmap(batch.flatten(0, 1), WORDS, title=title, xlabel="feature", ylabel="token", limits=limits, ax=ax)
     ax.axhline(2.5, color="black")  # between the two sentences
 
 
-# %%
 groups = {
     "LayerNorm: one token's features": (-0.5, 0.5, 4, 1),
     "BatchNorm: one feature, every token": (-0.5, -0.5, 1, 6),
@@ -75,7 +135,7 @@ plt.show()
 # **LayerNorm** works along a row, so each token is on its own. **BatchNorm** works down a column, through every token
 # of every sentence. Everything else in this notebook follows from that picture.
 #
-# ## 2. LayerNorm
+# ## 3. LayerNorm
 #
 # **Predict.** "sat" is 10 times "cat", and "dog" is "cat" plus 10. How will the three rows compare after LayerNorm?
 #
@@ -85,6 +145,21 @@ plt.show()
 # "10 times". Only the pattern within the token is left.
 #
 # </details>
+#
+# ### Myth check: "`x.var()` is the variance that LayerNorm uses"
+#
+# **Predict.** By hand, the variance of "cat", [1, 1, 1, 5], was 3. What does PyTorch say?
+
+# %%
+cat = BATCH[0, 1]
+print("cat.var()             =", cat.var().item())
+print("cat.var(correction=0) =", cat.var(correction=0).item())
+
+# %% [markdown]
+# **Verdict.** False. For n numbers, `var()` and `std()` divide by n - 1, unless you say `correction=0`. That is the
+# right way to *estimate* the variance of a larger population from a sample. LayerNorm estimates nothing: it has the
+# whole token, and divides by n. At C = 768 this mistake changes the output by less than a thousandth, so it is easy to
+# miss.
 #
 # ### Exercise: `layer_norm`
 #
@@ -110,6 +185,9 @@ def layer_norm(x: Tensor, gamma: Tensor, beta: Tensor, eps: float = 1e-5) -> Ten
 
 # %%
 GAMMA, BETA = torch.ones(4), torch.zeros(4)  # how a new layer starts: no scaling, no shift
+
+# %% tags=["folded"]
+# Draw the batch before and after your layer_norm.
 before, plain, adjusted = plots.panels(3, width=3.5)
 draw_batch(BATCH, "input", before, limits=(0, 50))
 draw_batch(layer_norm(BATCH, GAMMA, BETA), "LayerNorm", plain)
@@ -124,29 +202,16 @@ plt.show()
 # On the right, gamma doubles feature 0 and wipes out feature 3, which beta then sets to 1. The statistics belong to a
 # *token*, but gamma and beta belong to a *feature*: all tokens share them, and training learns them.
 #
-# ### Myth check: "`x.var()` is the variance that LayerNorm uses"
-#
-# **Predict.** By hand, the variance of "cat", [1, 1, 1, 5], was 3. What does PyTorch say?
-#
-# <details><summary>Answer</summary>
-#
-# It says 4, as it divides the same 12 by 3.
-#
-# </details>
+# Now put your norm in front of every layer of the stack from section 1.
 
-# %%
-cat = BATCH[0, 1]
-print(f"cat.var() = {cat.var():.2f}")
-print(f"last feature, normalised with it: {(5 - 2) / cat.var().sqrt():.2f}")
-print(f"last feature, by your layer_norm: {layer_norm(cat, GAMMA, BETA)[-1]:.2f}")
+# %% tags=["folded"]
+# Draw the stack with no norm, and with your layer_norm.
+draw_stacks({"no norm": None, "your layer_norm": layer_norm})
 
 # %% [markdown]
-# **Verdict.** False. For n numbers, `var()` and `std()` divide by n - 1 unless you tell them otherwise. That is the
-# right way to *estimate* the variance of a larger population from a sample. LayerNorm estimates nothing: it has the
-# whole token, and divides by n. At C = 4 the slip moves this output by 0.23. At C = 768 it is under a thousandth of the
-# output, small enough to go unnoticed.
+# The tokens still grow with each addition, but no layer sees that. The scores stay small at any depth.
 #
-# ## 3. BatchNorm
+# ## 4. BatchNorm
 #
 # ### Exercise: `batch_norm`
 #
@@ -184,7 +249,8 @@ def batch_norm(x: Tensor, gamma: Tensor, beta: Tensor, eps: float = 1e-5) -> Ten
 #
 # </details>
 
-# %%
+# %% tags=["folded"]
+# Run both norms before and after multiplying the second sentence by 10.
 other_company = BATCH.clone()
 other_company[1] *= 10
 left, right = plots.panels(2)
@@ -210,6 +276,8 @@ def cat_after_padding(norm: Norm, pads: int) -> float:
     return norm(padded, GAMMA, BETA)[0, 1, 0].item()
 
 
+# %% tags=["folded"]
+# Draw that feature against the number of pads.
 ax = plots.panels(width=6, height=3)
 for name, norm, style in (("LayerNorm", layer_norm, "o-"), ("BatchNorm", batch_norm, "s--")):
     ax.plot([cat_after_padding(norm, pads) for pads in range(21)], style, label=name)
@@ -238,7 +306,7 @@ for name, norm in (("LayerNorm", layer_norm), ("BatchNorm", batch_norm)):
     print(f"{name}:", *(f"{value:5.2f}" for value in norm(alone, GAMMA, BETA)[0]))
 
 # %% [markdown]
-# ## 4. BatchNorm needs a memory
+# ## 5. BatchNorm needs a memory
 #
 # To cope with that, BatchNorm has two modes. In **training mode** it normalises with the batch's statistics, as yours
 # does, and keeps a slowly moving average of them, the **running statistics**. In **evaluation mode** it ignores the
@@ -249,8 +317,8 @@ for name, norm in (("LayerNorm", layer_norm), ("BatchNorm", batch_norm)):
 #
 # $$\text{new} = (1 - m) \cdot \text{old} + m \cdot \text{the batch's}$$
 #
-# There is one twist. The running variance is meant as an *estimate* for all the data, from a sample. So BatchNorm
-# normalises with the variance that divides by N, but records the one that divides by N - 1.
+# One detail is easy to miss. The running variance is meant as an *estimate* for all the data, from a sample. So
+# BatchNorm normalises with the variance that divides by N, but records the one that divides by N - 1.
 #
 # ### Exercise: `update_running_stats`
 #
@@ -282,7 +350,8 @@ def update_running_stats(
 # starts at 0 and the running variance at 1.
 
 
-# %%
+# %% tags=["folded"]
+# Call your update_running_stats on 60 batches, and draw what it keeps.
 def track_statistics(seed: int = 0) -> tuple[Tensor, Tensor]:
     """60 batches of 16 tokens, (60, 16, 1), and the running mean and variance after each, (60, 2)."""
     torch.manual_seed(seed)
@@ -294,7 +363,6 @@ def track_statistics(seed: int = 0) -> tuple[Tensor, Tensor]:
     return batches, torch.tensor(history)
 
 
-# %%
 batches, history = track_statistics()
 columns = zip(("mean", "variance"), (5, 4), (batches.mean((1, 2)), batches.var((1, 2))), history.T, strict=True)
 for ax, (name, truth, each_batch, running) in zip(plots.panels(2), columns, strict=True):
@@ -306,25 +374,16 @@ for ax, (name, truth, each_batch, running) in zip(plots.panels(2), columns, stri
 plt.show()
 
 # %% [markdown]
-# The running values smooth out the batches' noise, but they take dozens of batches to arrive. Until then, the two modes
-# give quite different outputs for the same input. Here is PyTorch's layer, after one batch and after all 60:
-
-# %%
-built_in = nn.BatchNorm1d(1)
-for seen, batch in enumerate(batches, start=1):
-    in_training = built_in.train()(batch)
-    if seen in (1, 60):
-        gap = (built_in.eval()(batch) - in_training).abs().mean()
-        print(f"On batch {seen:>2}, the two modes' outputs differ by {gap:.2f} on average")
-
-# %% [markdown]
-# The gap shrinks, but it never closes: a small batch's own statistics are never quite the running ones. LayerNorm has
-# no memory and no modes. It computes the same function in training and in use.
+# The running values smooth out the batches' noise, but they take dozens of batches to arrive. And a small batch's own
+# statistics are never quite the running ones, so the layer computes one function in training and another in use.
+# LayerNorm has no memory and no modes.
 #
-# ## 5. BatchNorm leaks the future
+# ## 6. Does the future stay hidden?
 #
-# The third trouble is the worst. A model that predicts the next token must not see later tokens, and notebook 02's
-# causal mask guarantees that attention does not. But the mask guards only attention.
+# ### Myth check: "BatchNorm lets a model see the future, even under a causal mask"
+#
+# A model that predicts the next token must not see later tokens, and notebook 02's causal mask guarantees that
+# attention does not. Can a norm get round that?
 #
 # Build one step of a transformer: normalise, attend under a causal mask, and add the result to the input. Run it on 4
 # sentences of 8 tokens. Then replace just the *last* token of sentence 0, run it again, and measure how far each output
@@ -332,29 +391,24 @@ for seen, batch in enumerate(batches, start=1):
 
 
 # %%
-def movement(norm: Norm, seed: int = 0) -> Tensor:
+def movement(norm: Norm, seed: int = 0, sentences: int = 4) -> Tensor:
     """How far each token's output moves, (B, T), when the last token of sentence 0 is replaced."""
     torch.manual_seed(seed)
-    original = torch.randn(4, 8, 16)
+    original = torch.randn(sentences, 8, 16)
     edited = original.clone()
     edited[0, -1] = torch.randn(16)
-    outputs = []
+    outputs, past = [], stand_ins.causal_mask(8)
     for x in (original, edited):
         normed = norm(x, torch.ones(16), torch.zeros(16))
-        outputs.append(x + F.scaled_dot_product_attention(normed, normed, normed, is_causal=True))
+        outputs.append(x + attention(normed, normed, normed, mask=past)[0])
     return (outputs[1] - outputs[0]).abs().amax(dim=-1)  # the feature that moved most
 
 
 # %% [markdown]
 # **Predict.** There are 32 outputs. How many *should* move? How many will, under each norm?
-#
-# <details><summary>Answer</summary>
-#
-# Only one should: the replaced token's own. That is what happens under LayerNorm. Under BatchNorm all 32 move.
-#
-# </details>
 
-# %%
+# %% tags=["folded"]
+# Draw how far each output moved.
 for ax, name, norm in zip(plots.panels(2, width=5), ("LayerNorm", "BatchNorm"), (layer_norm, batch_norm), strict=True):
     moved = movement(norm)
     labels = {"title": f"{name}: how far each output moved", "xlabel": "position", "ylabel": "sentence"}
@@ -364,13 +418,21 @@ for ax, name, norm in zip(plots.panels(2, width=5), ("LayerNorm", "BatchNorm"), 
 plt.show()
 
 # %% [markdown]
-# Follow the leak. The last token is part of each column's mean and variance. Those statistics normalise *every* token,
-# the first included. So the future has reached the past before attention begins, and the mask has nothing left to stop.
+# **Verdict.** True, in training mode. Only the replaced token's own output should move, and under BatchNorm all 32 do.
+# The last token is part of each column's mean and variance. Those statistics normalise *every* token, the first
+# included. So the future has reached the past before attention begins, and the mask has nothing left to stop.
 #
-# In training, a model can learn to use that glimpse of the answer. When it writes text there is no future to glimpse.
 # LayerNorm never looks outside one token, so it cannot leak.
 #
-# ## 6. RMSNorm: LayerNorm with less
+# How much harm does the leak do? Less than you might fear. We trained notebook 07's model with each norm, and both
+# predicted new text about equally well. So the case against BatchNorm is not one disaster. It is that padding, batch
+# size, two modes and the future all become things to worry about, and with LayerNorm none of them is.
+#
+# **Where BatchNorm does belong:** in convolutional networks for pictures, such as ResNet, where it made much deeper
+# models trainable. A batch of pictures has no pads and no future, and gives each feature thousands of pixels to
+# average.
+#
+# ## 7. RMSNorm: LayerNorm with less
 #
 # Many recent language models, Llama among them, drop the mean and beta. They divide each token by its **root mean
 # square**: the root of the mean of its squared features.
@@ -407,7 +469,8 @@ def rms_norm(x: Tensor, gamma: Tensor, eps: float = 1e-5) -> Tensor:
     ### END SOLUTION
 
 
-# %%
+# %% tags=["folded"]
+# Draw the batch after your layer_norm and after your rms_norm.
 left, right = plots.panels(2)
 draw_batch(layer_norm(BATCH, GAMMA, BETA), "LayerNorm", left)
 draw_batch(rms_norm(BATCH, GAMMA), "RMSNorm", right)
@@ -456,8 +519,8 @@ for name, yours, theirs in [
 #
 # <details><summary>2. Does BatchNorm leak the future in evaluation mode?</summary>
 #
-# No. The running statistics are fixed numbers, so each token is treated on its own. But the model was *trained* with
-# the leak, and now has to do without it.
+# No. The running statistics are fixed numbers, so each token is treated on its own. That is why a test for leaks must
+# also be run in training mode.
 #
 # </details>
 #
@@ -475,24 +538,40 @@ for name, yours, theirs in [
 #
 # </details>
 #
-# ## In your own words
+# ## Your experiment
 #
-# A colleague swaps LayerNorm for BatchNorm in a model that predicts the next token, and says: "It is safe, because the
-# causal mask is still there." Explain why it is not, describe an experiment that would show them, and name one other
-# problem that they will meet. Three to five sentences are enough.
+# A colleague says: "BatchNorm's leak is only a problem of tiny batches. Ours are large, so it is gone."
+#
+# 1. **Predict.** The batch grows 4 times as large. Does the leak stay the same, halve, fall to a quarter, or vanish?
+# 2. **Run.** `movement(batch_norm, seed, sentences)[0, :-1]` says how far the *earlier* tokens of the edited sentence
+#    move. Measure its mean for batches from 1 sentence to 1,000 or so. Average over a few seeds, and print or draw the
+#    results.
+# 3. **Explain** the rule that you find, from the way a mean is computed, and answer your colleague. Write three to five
+#    sentences in the text cell below the empty one.
+
+# %% tags=["experiment"]
+sizes, leaks = [1, 4, 16, 64, 256, 1024], []
+for size in sizes:
+    leaks.append(torch.stack([movement(batch_norm, seed, size)[0, :-1] for seed in range(10)]).mean().item())
+    print(f"{size:>5} sentences: leak {leaks[-1]:.5f}, times the batch size {leaks[-1] * size:.2f}")
+ax = plots.panels(width=5, height=3)
+ax.loglog(sizes, leaks, "o-")
+ax.set(xlabel="sentences in the batch (log axis)", ylabel="movement of earlier tokens (log axis)")
+plt.show()
 
 # %% [markdown] tags=["written"]
 # ### BEGIN SOLUTION
-# In training, BatchNorm takes each feature's mean and variance over every token of the batch, later tokens included, so
-# the future reaches earlier positions through the statistics, where the mask has no say. To show it, change only the
-# last token and compare the earlier outputs in training mode: they move under BatchNorm, and not under LayerNorm, which
-# uses one token's features alone. They will also find that the model computes a different function in evaluation, when
-# running statistics replace the batch's.
+# I predicted that it would halve, like the noise of a sample, but it fell to about a quarter: the leak times the batch
+# size stayed nearly constant. The edited token is one of N in each mean and variance, so it moves them by 1/N of its
+# own change. With 1,024 sentences the earlier outputs moved by about 0.0005, against about 0.5 with a single sentence.
+# So my colleague is half right: the leak becomes tiny, but it never becomes 0, and it returns whenever a batch is
+# small.
 #
 # **Rubric (2 points).**
-# - 1: the statistics include later tokens, and the mask restricts only attention.
-# - 1: an experiment that changes a later token and watches earlier outputs, and one other problem: padding, a
-#   batch of one, other sentences, or training against evaluation.
+# - 1: the experiment measures at least three batch sizes, and the answer reports that the leak is in proportion to 1 /
+#   size.
+# - 1: explains it (one token is 1/N of the statistics), and concludes that the leak shrinks but is not gone. Give half
+#   for one of the two.
 # ### END SOLUTION
 
 # %% [markdown]
@@ -503,5 +582,14 @@ for name, yours, theirs in [
 # - Zhang and Sennrich, [Root Mean Square Layer Normalization](https://arxiv.org/abs/1910.07467) (2019).
 # - Wu and Johnson, [Rethinking "Batch" in BatchNorm](https://arxiv.org/abs/2105.07576) (2021). More ways in which a
 #   batch leaks.
+#
+# ## What is left to do
+
+# %% tags=["folded", "slow"]
+# Run this cell to list this notebook's exercises, with a link to each.
+progress("layer_norm", "batch_norm", "update_running_stats", "rms_norm")
+
+# %% [markdown]
+# If *Run All* brought you here and no list appeared, a cell above stopped it. Look for the first ✗ or error.
 #
 # **Next:** [06 · Multi-head attention](06_multi_head.ipynb)

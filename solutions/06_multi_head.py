@@ -4,13 +4,16 @@
 # So far each token has had one query, and so one row of weights. A transformer gives it several, called **heads**, and
 # the code for that is little more than a reshape. Can a reshape really make a model able to do more?
 #
+# ![The whole model, with attention marked](diagrams/06_here.png)
+#
 # - **You will build** the split into heads, the merge back, and a complete attention layer.
 # - **Time** about 60 minutes.
 # - **You need** `transpose` and `view` from [notebook 00](00_start_here.ipynb), masks from
 #   [notebook 02](02_masking.ipynb), and scaled attention from [notebook 03](03_scaling.ipynb).
 #
 # Every exercise keeps its input's dtype and device (give any tensor that you create `device=x.device`), lets gradients
-# flow, and leaves its inputs unchanged. Stuck? Run `hint(name)`.
+# flow, and leaves its inputs unchanged. For help, give `hint` an exercise in a new cell: `hint(split_heads)`. New words
+# are in the [glossary](00_start_here.ipynb#Glossary).
 
 # %% tags=["setup"]
 import math
@@ -20,7 +23,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from attnlab import check, hint, plots, training
+from attnlab import check, hint, mine, plots, progress, stand_ins, training
 
 # %% [markdown]
 # ## 1. Two questions, one row of weights
@@ -37,7 +40,8 @@ from attnlab import check, hint, plots, training
 #
 # </details>
 
-# %%
+# %% tags=["folded"]
+# Draw what "chased" reads with one row of weights, and with two.
 VALUES = {"cat": [1.0, 0.0], "chased": [0.0, 0.0], "dog": [0.0, 1.0]}
 SENTENCES = ["cat chased dog", "dog chased cat"]
 
@@ -62,6 +66,9 @@ plt.show()
 # keep what they find **side by side**. Each row is a head.
 #
 # We chose these weights by hand, and a trained model might find a cleverer way with one head. Section 6 lets it try.
+# First you build the layer:
+#
+# ![Three projections, split into heads, attention in each, merge, output projection](diagrams/06_many_heads.png)
 #
 # ## 2. Split and merge
 #
@@ -76,6 +83,8 @@ WORDS = ["cat", "chased", "dog"]
 NUMBERED = torch.tensor([[[10.0 * token + feature for feature in range(6)] for token in (1, 2, 3)]])  # (1, 3, 6)
 
 
+# %% tags=["folded"]
+# Draw the numbered tokens.
 def draw_features(table: Tensor, title: str, ax: plt.Axes) -> None:
     plots.heatmap(table, WORDS, title=title, ylabel="token", xlabel="feature", limits=(0, math.inf), ax=ax)
     for row, column in torch.ones_like(table).nonzero().tolist():
@@ -121,7 +130,8 @@ def split_heads(x: Tensor, num_heads: int) -> Tensor:
 # It is tempting just to ask for the shape that you want, with `x.view(B, H, T, d)`. Here is your split, and under it
 # that bare `view`.
 
-# %%
+# %% tags=["folded"]
+# Draw split_heads(NUMBERED, 2) and NUMBERED.view(1, 2, 3, 3).
 for name, heads in {"Your split": split_heads(NUMBERED, 2), "A bare view": NUMBERED.view(1, 2, 3, 3)}.items():
     for head, ax in enumerate(plots.panels(2, width=3.2, height=2.2)):
         draw_features(heads[0, head], f"{name}: head {head}", ax)
@@ -153,7 +163,8 @@ def merge_heads(x: Tensor) -> Tensor:
     ### END SOLUTION
 
 
-# %%
+# %% tags=["folded"]
+# Draw your merge of the two heads, and a bare reshape of them.
 heads = split_heads(NUMBERED, 2)
 left, right = plots.panels(2, height=2.4)
 draw_features(merge_heads(heads)[0], "Your merge", left)
@@ -167,35 +178,30 @@ plt.show()
 #
 # The plainest way to run several heads is a loop: take one head's slice of the features, attend, and store the result
 # in the same slice. The usual way is to split, attend once, and merge.
-#
-# You will also meet a third way. `torch.einsum` names each dimension with a letter, multiplies its inputs, and sums
-# over the letters that are missing after the arrow. Here `i` counts queries and `j` counts keys.
+
+# %% tags=["varies"]
+attention = mine("scaled_dot_product_attention", stand_ins.scaled_dot_product_attention)
 
 
 # %%
 def by_loop(q: Tensor, k: Tensor, v: Tensor, num_heads: int) -> Tensor:
     output = torch.empty_like(q)
     for own in torch.arange(q.shape[-1]).chunk(num_heads):  # the numbers of one head's features
-        output[..., own] = F.scaled_dot_product_attention(q[..., own], k[..., own], v[..., own])
+        output[..., own] = attention(q[..., own], k[..., own], v[..., own])[0]
     return output
 
 
 def batched(q: Tensor, k: Tensor, v: Tensor, num_heads: int) -> Tensor:
-    return merge_heads(F.scaled_dot_product_attention(*(split_heads(part, num_heads) for part in (q, k, v))))
-
-
-def by_einsum(q: Tensor, k: Tensor, v: Tensor, num_heads: int) -> Tensor:
-    q, k, v = (part.unflatten(-1, (num_heads, -1)) for part in (q, k, v))  # (B, T, H, d)
-    weights = F.softmax(torch.einsum("bihd,bjhd->bhij", q, k) * q.shape[-1] ** -0.5, -1)  # (B, H, T, T)
-    return torch.einsum("bhij,bjhd->bihd", weights, v).flatten(-2)
+    output, _ = attention(split_heads(q, num_heads), split_heads(k, num_heads), split_heads(v, num_heads))
+    return merge_heads(output)
 
 
 # %% [markdown]
-# **Predict.** Do the three agree? And do 4 heads give the same output as 1, from the same queries, keys and values?
+# **Predict.** Do the two ways agree? And do 4 heads give the same output as 1, from the same queries, keys and values?
 #
 # <details><summary>Answer</summary>
 #
-# The three agree. But 4 heads differ from 1, because each head has a softmax of its own.
+# They agree. But 4 heads differ from 1, because each head has a softmax of its own.
 #
 # </details>
 
@@ -203,11 +209,7 @@ def by_einsum(q: Tensor, k: Tensor, v: Tensor, num_heads: int) -> Tensor:
 torch.manual_seed(0)
 queries, keys, values = torch.randn(3, 2, 6, 32)  # (B, T, C) each
 yours = batched(queries, keys, values, 4)
-for name, way, count in [
-    ("a loop over 4 heads", by_loop, 4),
-    ("einsum, 4 heads", by_einsum, 4),
-    ("1 head", batched, 1),
-]:
+for name, way, count in [("a loop over 4 heads", by_loop, 4), ("1 head", batched, 1)]:
     print(f"Your 4 heads agree with {name}: {torch.allclose(yours, way(queries, keys, values, count), atol=1e-5)}")
 
 # %% [markdown]
@@ -221,12 +223,6 @@ for name, way, count in [
 #
 # **Predict.** A batch has two examples of four tokens, and a mask for each example: `(2, 4, 4)`. You add it to scores
 # of shape `(2, H, 4, 4)`, as some code does with a mask of 0 and -inf. What happens with 1 head, with 2, and with 3?
-#
-# <details><summary>Answer</summary>
-#
-# Only 3 heads raise an error. Line the shapes up from the back, and see what the mask's B meets.
-#
-# </details>
 
 # %%
 for count in (1, 2, 3):
@@ -245,6 +241,8 @@ for count in (1, 2, 3):
 PADDED = [["the", "cat", "sat", "down"], ["dogs", "ran", "<pad>", "<pad>"]]
 REAL_KEYS = torch.tensor([[[True, True, True, True]], [[True, True, False, False]]])  # (B, 1, Tk)
 
+# %% tags=["folded"]
+# Draw the mask that each head of each example gets.
 applied = REAL_KEYS.expand(2, 2, 4, 4)  # what broadcasting makes of it: (B, H, Tq, Tk)
 for index, ax in enumerate(plots.panels(4, width=2.9, height=2.7)):
     example, head = divmod(index, 2)
@@ -263,8 +261,8 @@ plt.show()
 # layer, the **output projection**, lets every output feature draw on every head.
 #
 # The layer has one more use. In **self-attention**, queries, keys and values all come from `x`. In **cross-attention**,
-# the queries come from `x`, and the keys and values from another sequence, the **context**. That is how a translation
-# reads its original.
+# the queries come from `x`, and the keys and values from another sequence. That is how a translation reads its
+# original, as in notebook 14. Either way, the tokens that the queries can read are their **context**.
 #
 # A layer with parameters is a subclass of `nn.Module`. Its `__init__` makes the parts and stores them on `self`, which
 # is how PyTorch finds their parameters. Its `forward` does the work, and runs when you call the layer.
@@ -287,7 +285,8 @@ plt.show()
 # - a mask is bool, or holds 0 and 1 in any dtype, integer or float. True or 1 means "may attend";
 # - a hidden key gets a weight of exactly 0. Every query has a visible key.
 #
-# You may use `F.scaled_dot_product_attention`, but remember what it does with a float mask (notebook 03).
+# Write the attention itself here too, so that the layer stands alone: notebook 07 will train it. You may use
+# `F.scaled_dot_product_attention`, but remember what it does with a float mask (notebook 03).
 #
 # Not allowed: `nn.MultiheadAttention` and its functional form, `F.multi_head_attention_forward`.
 
@@ -327,13 +326,9 @@ class MultiHeadAttention(nn.Module):
 
 
 # %% [markdown]
+# ### Myth check: "more heads cost no more parameters"
+#
 # **Predict.** A layer with C = 64 goes from 1 head to 8. How many times as many parameters does it have?
-#
-# <details><summary>Answer</summary>
-#
-# Just as many as before. The four projections are C by C, with C biases each, however their outputs are shared out.
-#
-# </details>
 
 # %%
 for count in (1, 2, 8, 64):
@@ -341,26 +336,12 @@ for count in (1, 2, 8, 64):
     print(f"H = {count:2}, d = {layer.head_dim:2}: {sum(p.numel() for p in layer.parameters()):,} parameters")
 
 # %% [markdown]
-# Your layer keeps its attention weights to itself. PyTorch's `nn.MultiheadAttention` can report them, so to look inside
-# we copy your parameters into one. It stores the first three projections as one tall matrix.
-
-
-# %%
-def as_built_in(layer: MultiHeadAttention) -> nn.MultiheadAttention:
-    built_in = nn.MultiheadAttention(layer.embed_dim, layer.num_heads, batch_first=True)
-    parts = (layer.q_proj, layer.k_proj, layer.v_proj)
-    with torch.no_grad():
-        built_in.in_proj_weight.copy_(torch.cat([part.weight for part in parts]))  # (3C, C)
-        built_in.in_proj_bias.copy_(torch.cat([part.bias for part in parts]))
-    built_in.out_proj.load_state_dict(layer.out_proj.state_dict())
-    return built_in
-
-
-def head_weights(layer: MultiHeadAttention, x: Tensor, context: Tensor) -> Tensor:
-    return as_built_in(layer)(x, context, context, average_attn_weights=False)[1]  # (B, H, Tq, Tk)
-
-
-# %% [markdown]
+# **Verdict.** True. The four projections are C by C, with C biases each, however their outputs are shared out. What
+# does grow with H is the number of T by T tables of weights.
+#
+# Your layer keeps those tables to itself. To draw them, `stand_ins.head_weights` hands your parameters to PyTorch's
+# attention, which can report them.
+#
 # **Predict.** Three French tokens read six English ones, by cross-attention. What shape is one head's table of weights?
 # How many tokens come out?
 #
@@ -375,59 +356,19 @@ FRENCH, ENGLISH = ["le", "chat", "dort"], ["the", "cat", "is", "asleep", "right"
 torch.manual_seed(0)
 layer = MultiHeadAttention(embed_dim=16, num_heads=2)
 french, english = 2 * torch.randn(1, 3, 16), 2 * torch.randn(1, 6, 16)
+print("output:", tuple(layer(french, context=english).shape))
 
+# %% tags=["folded"]
+# Draw each head's weights.
 for head, (ax, table) in enumerate(
-    zip(plots.panels(2, height=2.6), head_weights(layer, french, english)[0], strict=True)
+    zip(plots.panels(2, height=2.6), stand_ins.head_weights(layer, french, context=english)[0], strict=True)
 ):
     plots.heatmap(table, FRENCH, ENGLISH, title=f"Cross-attention, untrained: head {head}", limits=(0, 1), ax=ax)
 plt.show()
-print("output:", tuple(layer(french, context=english).shape))
 
 # %% [markdown]
 # The table is no longer square, and each head has a pattern of its own. The layer is untrained, so these patterns mean
 # nothing yet.
-#
-# ### Myth check: "each head runs on its own GPU stream"
-#
-# A **stream** is a queue of work for a GPU, and the claim is that PyTorch starts a separate job for each head. The
-# next cell listens in on the operations that really run. It notes each `bmm`, the product of two *batches* of matrices.
-# You need not follow how it listens.
-#
-# **Predict.** One head needs two products, one for the scores and one to mix the values. How many do 8 heads need?
-#
-# <details><summary>Answer</summary>
-#
-# Still two.
-#
-# </details>
-
-# %%
-from collections.abc import Callable
-
-from torch.utils._python_dispatch import TorchDispatchMode
-
-
-def batched_products(num_heads: int) -> list[str]:
-    """The products that PyTorch's layer runs on one example of 10 tokens with 64 features."""
-    x, products = torch.zeros(1, 10, 64), []
-
-    class Listener(TorchDispatchMode):
-        def __torch_dispatch__(self, run: Callable, types: tuple, args: tuple, kwargs: dict | None = None) -> object:
-            if run is torch.ops.aten.bmm.default:
-                products.append(f"{tuple(args[0].shape)} @ {tuple(args[1].shape)}")
-            return run(*args, **(kwargs or {}))
-
-    with Listener():
-        nn.MultiheadAttention(64, num_heads, batch_first=True)(x, x, x)
-    return products
-
-
-for count in (1, 2, 8):
-    print(f"H = {count}:", ",  then ".join(batched_products(count)))
-
-# %% [markdown]
-# **Verdict.** False. There are two products at any number of heads, and the heads are just their batch dimension. A
-# GPU is handed the same two operations, and spreads each over its cores as it would any large product.
 #
 # ## 6. Two heads solve what one cannot
 #
@@ -439,15 +380,16 @@ for count in (1, 2, 8):
 
 
 # %%
-def neighbour_batch(size: int = 32) -> tuple[Tensor, Tensor]:
+def neighbour_batch(offsets: tuple[int, ...], size: int = 32) -> tuple[Tensor, Tensor]:
+    """Tokens, (B, 8, 4), and for each the 4 numbers found at every offset from it. An offset of -1 is one step left."""
     tokens = torch.randn(size, 8, 4)
-    return tokens, torch.cat([tokens.roll(1, dims=1), tokens.roll(-1, dims=1)], dim=-1)  # (B, 8, 4) and (B, 8, 8)
+    return tokens, torch.cat([tokens.roll(-offset, dims=1) for offset in offsets], dim=-1)
 
 
 class Neighbours(nn.Module):
-    def __init__(self, num_heads: int) -> None:
+    def __init__(self, num_heads: int, outputs: int) -> None:
         super().__init__()
-        self.widen, self.answer = nn.Linear(4, 32), nn.Linear(32, 8)
+        self.widen, self.answer = nn.Linear(4, 32), nn.Linear(32, outputs)
         self.positions = nn.Parameter(torch.randn(8, 32))
         self.attend = MultiHeadAttention(32, num_heads)
 
@@ -458,11 +400,16 @@ class Neighbours(nn.Module):
         return self.answer(self.attend(self.embed(tokens)))
 
 
-def train_neighbours(num_heads: int, steps: int = 300, seed: int = 0) -> tuple[Neighbours, list[float]]:
+def train_neighbours(
+    num_heads: int, offsets: tuple[int, ...] = (-1, 1), steps: int = 300, seed: int = 0
+) -> tuple[Neighbours, list[float]]:
     torch.manual_seed(seed)
-    model = Neighbours(num_heads)
-    label = f"H = {num_heads}"
-    return model, training.train(model, neighbour_batch, F.mse_loss, steps=steps, learning_rate=1e-2, label=label)
+    model = Neighbours(num_heads, outputs=4 * len(offsets))
+    # training.train repeats the step that you wrote in notebook 04, with any loss.
+    losses = training.train(
+        model, lambda: neighbour_batch(offsets), F.mse_loss, steps=steps, learning_rate=1e-2, label=f"H = {num_heads}"
+    )
+    return model, losses
 
 
 # %% [markdown]
@@ -475,7 +422,7 @@ def train_neighbours(num_heads: int, steps: int = 300, seed: int = 0) -> tuple[N
 #
 # </details>
 
-# %% tags=["varies"]
+# %% tags=["varies", "slow"]
 runs = {"One head": train_neighbours(1), "Two heads": train_neighbours(2)}
 training.plot_losses(
     {f"{name}: ends at {losses[-1]:.4f}": losses for name, (_, losses) in runs.items()}, ylabel="mean squared error"
@@ -486,13 +433,15 @@ plt.show()
 # Now see where the heads look, on average over 200 new examples.
 
 
-# %%
+# %% tags=["folded"]
+# mean_weights(model) averages each head's weights over new examples.
 def mean_weights(model: Neighbours) -> Tensor:
-    x = model.embed(neighbour_batch(200)[0])
-    return head_weights(model.attend, x, x).mean(dim=0)  # (H, 8, 8)
+    x = model.embed(torch.randn(200, 8, 4))
+    return stand_ins.head_weights(model.attend, x).mean(dim=0)  # (H, 8, 8)
 
 
-# %% tags=["varies"]
+# %% tags=["varies", "folded", "slow"]
+# Draw the mean weights of both models.
 tables = [*mean_weights(runs["One head"][0]), *mean_weights(runs["Two heads"][0])]
 titles = ["One head", "Two heads: head 0", "Two heads: head 1"]
 for ax, title, table in zip(plots.panels(3, width=3.9), titles, tables, strict=True):
@@ -504,18 +453,68 @@ plt.show()
 # right. The lone cell in a corner is where the ring closes.
 #
 # The single head has one blend with which to answer two questions. It can read one neighbour and know nothing of the
-# other, or read both and not know which gave what. Which of the two it settles on depends on the seed. Either way about
-# half of the answer is lost, and the error stays near 0.5.
+# other, or read both and not know which gave what. Which of the two it settles on depends on the seed. Either way a
+# large part of the answer is lost, and the error ends between 0.4 and 0.5.
 #
 # So heads are more than a reshape. They add no parameters, and they let a token read from several places and keep the
 # results apart.
+#
+# ## 7. Dropout
+#
+# Many attention layers have one more part. In training, **dropout** sets each weight to 0 with some probability $p$, at
+# random and anew in every call, so that the model cannot come to rely on any one key. It divides the others by $1 - p$,
+# which keeps their average as it was.
+#
+# In use it must be off. A module has two modes for that, as BatchNorm had: `layer.train()` and `layer.eval()`. They set
+# the flag `layer.training`.
+
+# %%
+torch.manual_seed(1)
+dropout, even = nn.Dropout(p=0.5), torch.full((8,), 1 / 8)
+print("in training:", dropout(even))
+print("once more:  ", dropout(even))
+print("after eval():", dropout.eval()(even))
+
+# %% [markdown]
+# ### Myth check: "`eval()` switches all dropout off"
+#
+# **Predict.** This layer hands its dropout to PyTorch's attention function. After `eval()`, do two calls give the same
+# output?
+
+
+# %%
+class WithDropout(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return F.scaled_dot_product_attention(x, x, x, dropout_p=0.1)
+
+
+in_use, tokens = WithDropout().eval(), torch.randn(2, 6, 8)
+print(f"Two calls differ by up to {(in_use(tokens) - in_use(tokens)).abs().max():.2f}")
+
+# %% [markdown]
+# **Verdict.** Half true. `eval()` only sets a flag. The module `nn.Dropout` reads it, but a plain function knows
+# nothing of the module that calls it. Mend the cell with `dropout_p=0.1 if self.training else 0.0`, and run it again.
+#
+# Our models train too briefly to need dropout, so your layer has none.
 #
 # ## In PyTorch
 #
 # `nn.MultiheadAttention` is your layer, with three differences. It needs `batch_first=True` to take `(B, T, C)`. It is
 # handed the sources of its queries, keys and values separately. And in its masks True *blocks*, as notebook 02 showed.
+# It also stores the first three projections as one tall matrix.
+
 
 # %%
+def as_built_in(layer: MultiHeadAttention) -> nn.MultiheadAttention:
+    built_in = nn.MultiheadAttention(layer.embed_dim, layer.num_heads, batch_first=True)
+    parts = (layer.q_proj, layer.k_proj, layer.v_proj)
+    with torch.no_grad():
+        built_in.in_proj_weight.copy_(torch.cat([part.weight for part in parts]))  # (3C, C)
+        built_in.in_proj_bias.copy_(torch.cat([part.bias for part in parts]))
+    built_in.out_proj.load_state_dict(layer.out_proj.state_dict())
+    return built_in
+
+
 torch.manual_seed(0)
 layer = MultiHeadAttention(embed_dim=32, num_heads=4)
 built_in = as_built_in(layer)
@@ -545,10 +544,9 @@ for name, yours, (theirs, _) in [
 #
 # </details>
 #
-# <details><summary>3. Heads add no parameters. Why not use as many as there are features?</summary>
+# <details><summary>3. Under dropout, does a row of weights still sum to 1?</summary>
 #
-# Each head would have keys and values of a single number, which can match on little and carry little. And each head
-# has its own T by T table of weights, so their memory grows with H.
+# Only on average. One row may keep more than its share and another less, as the two rows in section 7 show.
 #
 # </details>
 #
@@ -559,22 +557,33 @@ for name, yours, (theirs, _) in [
 #
 # </details>
 #
-# ## In your own words
+# ## Your experiment
 #
-# A friend says: "One head of 32 features has the same parameters as two heads of 16, so it can do the same things."
-# Explain what is different, and use the neighbours experiment as evidence. Three or four sentences are enough.
+# Heads cost no parameters. So is more always better? Make the task harder: every token must report *four* neighbours.
+#
+# 1. **Predict** the final error with 1, 2, 4, 8 and 32 heads. The layer has 32 features in all.
+# 2. **Run.** `train_neighbours(num_heads, offsets=(-2, -1, 1, 2))` returns the model and its losses.
+# 3. **Explain** the errors at both ends, in three to five sentences, in the text cell below the empty one. For the many
+#    heads, ask what one head's query can still choose.
+
+# %% tags=["experiment", "varies"]
+errors = {count: train_neighbours(count, offsets=(-2, -1, 1, 2))[1][-1] for count in (1, 2, 4, 8, 32)}
+ax = plots.panels(width=5, height=3)
+ax.bar_label(ax.bar([str(count) for count in errors], errors.values()), fmt="%.2f")
+ax.set(xlabel="heads", ylabel="final mean squared error", ylim=(0, 1))
+plt.show()
 
 # %% [markdown] tags=["written"]
 # ### BEGIN SOLUTION
-# The parameters are the same, but two heads take two softmaxes, so each token has two rows of weights. One head applies
-# a single row to all 32 features, so whatever it reads from two tokens is blended. Two heads can read different tokens,
-# and the merge keeps their results in separate features. In the experiment one head stayed at an error near 0.5, while
-# two reached almost 0, with one head on each neighbour.
+# I predicted that more heads would never hurt. The errors were about 0.75, 0.5, 0, 0 and 0.2. With too few heads, each
+# head fetches one neighbour of the four and the rest are lost, so one head leaves three quarters of the error and two
+# leave a half. Four are enough, and eight do no harm. With 32 heads each key is a single number, so a query can only
+# prefer the large keys or the small ones, and cannot single out a position in between.
 #
 # **Rubric (2 points).**
-# - 1: says that each head has its own softmax, or its own weights, where one head uses the same weights for every
-#   feature. Not for "more heads have more parameters".
-# - 1: links this to the experiment: one head blends or loses a neighbour, and two heads take one each.
+# - 1: the experiment runs, and the answer reports that the error falls to about 0 at four heads and rises again at 32.
+# - 1: explains both ends: a head reads one place, so four neighbours need four heads; a head with one feature has too
+#   small a key to pick out any one position. Give half for one end.
 # ### END SOLUTION
 
 # %% [markdown]
@@ -586,5 +595,14 @@ for name, yours, (theirs, _) in [
 #   heads of a trained model can be removed, and a few cannot.
 # - PyTorch's page on
 #   [`nn.MultiheadAttention`](https://pytorch.org/docs/stable/generated/torch.nn.MultiheadAttention.html).
+#
+# ## What is left to do
+
+# %% tags=["folded", "slow"]
+# Run this cell to list this notebook's exercises, with a link to each.
+progress("split_heads", "merge_heads", "MultiHeadAttention")
+
+# %% [markdown]
+# If *Run All* brought you here and no list appeared, a cell above stopped it. Look for the first ✗ or error.
 #
 # **Next:** [07 · A tiny language model](07_tiny_language_model.ipynb)

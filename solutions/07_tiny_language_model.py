@@ -1,20 +1,22 @@
 # %% [markdown]
 # # 07 · A tiny language model: how do the parts add up to a model that writes?
 #
-# A language model has three stages. An **embedding** turns tokens into vectors, a **body** of attention layers lets
-# them read each other, and a last projection turns each vector into a guess at the next token. From here on, **the
-# projection** means this one, and not those inside attention. Here you join the three, train the result in a few
-# seconds, and let it write.
+# You have built attention, its mask and its norm. Here they become a language model, in three stages. An **embedding**
+# turns tokens into vectors, a **body** of layers lets them read each other, and the **LM head** turns each vector into
+# a guess at the next token. You train the model in a few seconds, let it write, and then take parts out to see what
+# each is for.
 #
-# - **You will build** position vectors, a transformer block, the model, its loss, and the rule by which it picks a
-#   token.
+# ![The whole model, with every part marked](diagrams/07_here.png)
+#
+# - **You will build** position vectors, a transformer block, the model, its loss, and the loop in which it writes.
 # - **Time** about 60 minutes.
 # - **You need** the causal mask from [notebook 02](02_masking.ipynb), temperature from
 #   [notebook 04](04_softmax_peakiness.ipynb), LayerNorm from [notebook 05](05_normalization.ipynb), and heads and
-#   `nn.Module` from [notebook 06](06_multi_head.ipynb).
+#   `nn.Module` from [notebook 06](06_multi_head.ipynb). **Save those notebooks**: the model runs on your answers.
 #
 # Every exercise keeps its input's dtype and device (give any tensor that you create `device=x.device`), lets gradients
-# flow, and leaves its inputs unchanged. Stuck? Run `hint(name)`.
+# flow, and leaves its inputs unchanged. For help, give `hint` an exercise in a new cell: `hint(lm_logits)`. New words
+# are in the [glossary](00_start_here.ipynb#Glossary).
 
 # %% tags=["setup"]
 import math
@@ -26,18 +28,23 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from attnlab import check, hint, plots, text, training
+from attnlab import check, hint, mine, plots, progress, stand_ins, text, training
 
 Layer = Callable[[Tensor], Tensor]  # anything that you can call on (B, T, C) to get (B, T, C)
 
 # %% [markdown]
 # ## 1. Text as numbers
 #
-# Our tokens are single characters, which keeps the vocabulary small. Its size is called V. The text is Python's own
-# help pages, which are on your computer already. To use another text, in any language, save it as `input.txt` beside
-# this notebook and run the cells from here again. Aim for 100,000 characters or more; we use the first two million. The
-# results described below are for the help pages. A text with thousands of different characters, such as Chinese, takes
-# longer to train on.
+# Our tokens are single characters, which keeps the **vocabulary**, the list of all tokens, small. Its size is called V.
+# A token's **id** is its place in that list. The text is Python's own help pages, which are on your computer already.
+#
+# <details><summary>To use a text of your own</summary>
+#
+# Save it as `input.txt` beside this notebook, in any language, and run the cells from here again. Aim for 100,000
+# characters or more; we use the first two million. The results described below are for the help pages. A text with
+# thousands of different characters, such as Chinese, takes longer to train on.
+#
+# </details>
 #
 # The last tenth of the text is **held out**: the model never trains on it, so it shows whether the model has learned
 # more than to recite. The model reads at most 32 characters at a time, its **context length**. A training example is a
@@ -45,11 +52,12 @@ Layer = Callable[[Tensor], Tensor]  # anything that you can call on (B, T, C) to
 
 # %% tags=["varies"]
 OWN_FILE = Path("input.txt")
-TEXT = (text.read_text(OWN_FILE) if OWN_FILE.exists() else text.default_text())[:2_000_000]
+TEXT = (text.read_text(OWN_FILE) if OWN_FILE.exists() else text.default_text()).strip()[:2_000_000]
 VOCABULARY = text.Vocabulary(TEXT)
 CONTEXT = 32
 WINDOW = CONTEXT + 1  # a training example also holds the character that comes next
 TRAINING_IDS, HELD_OUT_IDS = text.split_text(VOCABULARY.encode(TEXT), WINDOW)
+TEST_WINDOWS = text.spread_windows(HELD_OUT_IDS, count=256, length=WINDOW)
 
 print(f"{OWN_FILE if OWN_FILE.exists() else 'The help pages'}: {len(TEXT):,} characters, V = {len(VOCABULARY)}")
 print(repr(TEXT[:12]), "has the ids", TRAINING_IDS[:12].tolist())
@@ -57,8 +65,9 @@ print(repr(TEXT[:12]), "has the ids", TRAINING_IDS[:12].tolist())
 # %% [markdown]
 # ## 2. Where am I?
 #
-# Notebook 01 showed that attention has no sense of position: to the word "chased", "cat chased dog" and "dog chased
-# cat" look the same. The cure is to give each position a vector, and add it to the token that stands there.
+# Notebook 01 showed that attention has no sense of order. A causal mask tells a token which tokens came before it, but
+# not in which order: to the last word, "cat chased dog today" and "dog chased cat today" offer the same keys and
+# values. The cure is to give each position a vector, and add it to the token that stands there.
 #
 # The first transformer made these vectors from waves. Think of a row of clock hands, each slower than the one before.
 # Hand $i$ takes up two columns of the table, and at position $t$ it stands at an angle, in radians, of
@@ -97,32 +106,25 @@ def sinusoidal_positions(length: int, d_model: int) -> Tensor:
 
 
 # %%
-waves = sinusoidal_positions(32, 48)
-left, right = plots.panels(2, width=5)
-plots.heatmap(waves, title="Position vectors", ylabel="position", xlabel="feature", ax=left)
-plots.heatmap(torch.inner(waves, waves), title="Their dot products", ylabel="position", xlabel="position", ax=right)
+plots.heatmap(sinusoidal_positions(32, 48), title="Position vectors", ylabel="position", xlabel="feature")
 plt.show()
 
 # %% [markdown]
-# On the left, the first columns change quickly and tell neighbours apart. Later ones change slowly, and the last would
-# need thousands of positions to move. On the right, every diagonal has one colour: the dot product of two positions
-# depends only on the *distance* between them, and is largest when they are close. That gives attention a way to ask for
-# "the token just before me".
+# The first columns change quickly and tell neighbours apart. Later ones change slowly, and tell far from near. One step
+# back turns each hand by a fixed angle, wherever you start, and a fixed turn is a multiplication by a matrix. So a
+# query's projection can learn to ask for "the token just before me". Notebook 11 builds on that.
 #
 # ## 3. The transformer block
 #
 # The body is a stack of **blocks**, and a block has two steps. In the first, attention moves information *between*
-# tokens. In the second, a **feed-forward** network works on each token *alone*: a linear layer widens it to 4C
-# features, a bend called GELU damps the negative ones, and another linear layer brings it back to C.
+# tokens. In the second, a **feed-forward** layer, also called an **MLP**, works on each token *alone*. One projection
+# widens the token to 4C features, a curve called GELU keeps the positive ones and brings the negative ones close to 0,
+# and another projection returns to C. Without the curve, the two projections could do no more than one.
 #
 # Each step is **residual**: its result is added to the token, and does not replace it. And each is **pre-norm**: the
 # step reads a normalised copy, while the main line, called the **residual stream**, is left as it is.
 #
-# ```
-# in ──┬───────────────────────(+)──┬─────────────────────────────(+)──> out
-#      │                        │   │                              │
-#      └──> norm1 ──> attend ───┘   └──> norm2 ──> feed_forward ───┘
-# ```
+# ![The residual stream, with a branch for norm1 and attend, and one for norm2 and feed_forward](diagrams/07_block.png)
 #
 # **Predict.** Suppose that `attend` and `feed_forward` both return zeros. What does the block return?
 #
@@ -152,28 +154,38 @@ def transformer_block(x: Tensor, norm1: Layer, attend: Layer, norm2: Layer, feed
 
 
 # %% [markdown]
-# Now give your block real parts. The attention is PyTorch's version of your layer from notebook 06, with 4 heads and a
-# causal mask that we can switch off.
+# Now give your block real parts: **the ones that you wrote**. Each `mine` says whether it found your answer, or uses
+# PyTorch's in its place.
+
+# %% tags=["varies"]
+your_mask = mine("causal_mask", stand_ins.causal_mask)
+your_norm = mine("layer_norm", stand_ins.layer_norm)
+YourAttention = mine("MultiHeadAttention", stand_ins.MultiHeadAttention)
 
 
 # %%
+class Norm(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.gamma, self.beta = nn.Parameter(torch.ones(width)), nn.Parameter(torch.zeros(width))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return your_norm(x, self.gamma, self.beta)
+
+
 class SelfAttention(nn.Module):
     def __init__(self, width: int, causal: bool) -> None:
         super().__init__()
-        self.heads, self.causal = nn.MultiheadAttention(width, num_heads=4, batch_first=True), causal
+        self.heads, self.causal = YourAttention(width, 4), causal
 
     def forward(self, x: Tensor) -> Tensor:
-        future = nn.Transformer.generate_square_subsequent_mask(x.shape[1], device=x.device) if self.causal else None
-        output, weights = self.heads(x, x, x, attn_mask=future, average_attn_weights=False)
-        self.last_weights = weights.detach()  # (B, H, T, T), kept for the pictures
-        return output
+        return self.heads(x, mask=your_mask(x.shape[1]) if self.causal else None)
 
 
 class Block(nn.Module):
     def __init__(self, width: int, causal: bool) -> None:
         super().__init__()
-        self.norm1, self.attend = nn.LayerNorm(width), SelfAttention(width, causal)
-        self.norm2 = nn.LayerNorm(width)
+        self.norm1, self.attend, self.norm2 = Norm(width), SelfAttention(width, causal), Norm(width)
         self.feed_forward = nn.Sequential(nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width))
 
     def forward(self, x: Tensor) -> Tensor:
@@ -194,7 +206,8 @@ class Block(nn.Module):
 # </details>
 
 
-# %%
+# %% tags=["folded"]
+# Measure the cosine after each block, with the additions and without.
 def likeness_by_depth(residual: bool, seed: int = 0) -> list[float]:
     torch.manual_seed(seed)
     stream = [torch.randn(1, 16, 48)]
@@ -220,15 +233,16 @@ plt.show()
 # The model has two tables. Row n of the **token table** is the vector of the token with id n, and row t of the
 # **position table** is the vector of position t. A token's embedding is the sum of its two rows.
 #
-# After the body, the projection gives each position one score for every token of the vocabulary: the dot product of the
-# position's vector with that token's row of a matrix, `w_out`. These raw scores are called **logits**.
+# After the body, the LM head gives each position one score for every token of the vocabulary: the dot product of the
+# position's vector with that token's row of a matrix, `w_out`. These raw scores are the **logits**. "LM" stands for
+# language model, and this head has nothing to do with attention's heads.
 #
 # | stage | result |
 # |---|---|
 # | token ids | `(B, T)` |
 # | embedding | `(B, T, C)` |
 # | body | `(B, T, C)` |
-# | projection | `(B, T, V)` |
+# | LM head | `(B, T, V)` |
 #
 # ### Exercise: `lm_logits`
 #
@@ -261,12 +275,14 @@ def lm_logits(token_ids: Tensor, token_table: Tensor, position_table: Tensor, bo
 class TinyModel(nn.Module):
     def __init__(self, width: int = 48, blocks: int = 1, causal: bool = True) -> None:
         super().__init__()
+        self.vocabulary = VOCABULARY
         self.token_table = nn.Parameter(torch.randn(len(VOCABULARY), width))
         self.register_buffer("position_table", sinusoidal_positions(WINDOW, width))  # kept, but not trained
-        self.body = nn.Sequential(*(Block(width, causal) for _ in range(blocks)), nn.LayerNorm(width))
+        self.body = nn.Sequential(*(Block(width, causal) for _ in range(blocks)), Norm(width))
         self.w_out = nn.Parameter(0.02 * torch.randn(len(VOCABULARY), width))  # small, so it starts with no opinion
 
     def forward(self, token_ids: Tensor) -> Tensor:
+        self.vocabulary.require_same(VOCABULARY)  # in case you change the text
         return lm_logits(token_ids, self.token_table, self.position_table, self.body, self.w_out)
 
 
@@ -275,7 +291,8 @@ class TinyModel(nn.Module):
 #
 # Softmax turns a position's logits into a probability for each token. If the token that really comes next was given the
 # probability $p$, the model's **surprise** is $-\ln p$: 0 when it was certain, 0.69 for a half, and large when it had
-# all but ruled that token out. The mean surprise is the **cross-entropy** loss, in nats.
+# all but ruled that token out. The mean surprise is the **cross-entropy** loss of notebook 04. Papers often give
+# $e^\text{loss}$, the **perplexity**: a perplexity of 6 is as unsure as a throw of a die.
 #
 # The text supplies its own answers, since every position must predict the token *after* it.
 #
@@ -309,18 +326,12 @@ def next_token_loss(logits: Tensor, token_ids: Tensor) -> Tensor:
 
 
 # %% [markdown]
-# ### Myth check: "the projection should end in a softmax"
+# ### Myth check: "the LM head should end in a softmax"
 #
 # Diagrams of the transformer do show one there. So take a perfect model, with a vocabulary of 100, whose text is token
 # 0 over and over.
 #
 # **Predict.** Its loss should be 0. What is it if the model hands over probabilities in place of logits?
-#
-# <details><summary>Answer</summary>
-#
-# About 3.6, which is not far from the 4.6 of blind guessing.
-#
-# </details>
 
 # %%
 PERFECT, ALL_ZEROS = 50.0 * torch.eye(100)[0].expand(1, 8, 100), torch.zeros(1, 8, dtype=torch.long)
@@ -328,17 +339,19 @@ for name, output in {"logits": PERFECT, "probabilities": F.softmax(PERFECT, -1),
     print(f"{name:>13}: loss {abs(next_token_loss(output, ALL_ZEROS)):.2f}")
 
 # %% [markdown]
-# **Verdict.** False. The loss applies a softmax of its own, and so will the sampling. Probabilities lie between 0 and
-# 1, so when they are read as logits, no token can lead by more than 1. The model could never sound sure.
+# **Verdict.** False. The perfect model now does little better than a blind guess. The loss applies a softmax of its
+# own, and so will the sampling. Probabilities lie between 0 and 1, so when they are read as logits, no token can lead
+# by more than 1. The model could never sound sure.
 #
 # ## 6. Train it
 #
 # A loss means little until you have something to beat. Blind guessing scores ln V. A better rival is a **bigram**
 # model, which looks only at the current character, and counts what followed it in the training text. To beat it, our
-# model must make use of earlier characters, and only attention can bring those in.
+# model must make use of earlier characters.
 
 
-# %%
+# %% tags=["folded"]
+# bigram_model() counts the pairs of characters in the training text.
 def bigram_model() -> nn.Embedding:
     """A (V, V) table. Row n holds the logits of what follows token n: the logarithms of its counts."""
     size = len(VOCABULARY)
@@ -347,17 +360,10 @@ def bigram_model() -> nn.Embedding:
     return nn.Embedding.from_pretrained(counts.log_())
 
 
-TEST_WINDOWS = text.spread_windows(HELD_OUT_IDS, count=256, length=WINDOW)
-
-
-@torch.no_grad()
-def held_out_loss(model: nn.Module) -> float:
-    return torch.stack([next_token_loss(model(batch), batch) for batch in TEST_WINDOWS.split(32)]).mean().item()
-
-
 # %% [markdown]
-# Each training step draws 16 windows from the text. The same ids are both the input and the answers, since your loss
-# does the shifting. The **learning rate**, which sets the size of a step, falls to 0 over the second half.
+# `training.train` repeats the step that you wrote in notebook 04, with your loss. Each step draws 16 windows from the
+# text. The same ids are both the input and the answers, since your loss does the shifting. The **learning rate**, which
+# sets the size of a step, falls to 0 over the second half.
 
 
 # %%
@@ -366,12 +372,13 @@ def text_batch() -> tuple[Tensor, Tensor]:
     return windows, windows
 
 
-def train_model(
-    width: int = 48, blocks: int = 1, causal: bool = True, steps: int = 600, seed: int = 0
-) -> tuple[TinyModel, list[float]]:
-    torch.manual_seed(seed)
-    model = TinyModel(width, blocks, causal)
-    return model, training.train(model, text_batch, next_token_loss, steps=steps, learning_rate=1e-2, cool_down=True)
+def train_model(model: nn.Module, steps: int = 600) -> list[float]:
+    return training.train(model, text_batch, next_token_loss, steps=steps, learning_rate=1e-2, cool_down=True)
+
+
+@torch.no_grad()
+def held_out_loss(model: nn.Module) -> float:
+    return torch.stack([next_token_loss(model(batch), batch) for batch in TEST_WINDOWS.split(32)]).mean().item()
 
 
 # %% [markdown]
@@ -383,42 +390,58 @@ def train_model(
 #
 # </details>
 
-# %% tags=["varies"]
-model, losses = train_model()
-bigram = held_out_loss(bigram_model())
+# %% tags=["varies", "slow"]
+torch.manual_seed(0)
+model = TinyModel()
+losses = train_model(model)
 
+ours, bigram = held_out_loss(model), held_out_loss(bigram_model())
+for name, loss in {"your model": ours, "the bigram": bigram}.items():
+    print(f"{name}: held-out loss {loss:.2f}, perplexity {math.exp(loss):.1f}")
+
+# %% tags=["varies", "folded", "slow"]
+# Draw the losses.
 ax = plots.panels(width=6.4)
 ax.axhline(math.log(len(VOCABULARY)), color=plots.GREY, linestyle=":", label="blind guessing")
 ax.axhline(bigram, color=plots.RED, linestyle="--", label="bigram, held out")
-ax.plot(len(losses), held_out_loss(model), "D", color="black", zorder=3, label="your model, held out")
+ax.plot(len(losses), ours, "D", color="black", zorder=3, label="your model, held out")
 training.plot_losses({"your model, training batches": losses}, ylabel="loss (nats)", ax=ax)
 plt.show()
-print(f"Held-out loss: your model {held_out_loss(model):.2f}, the bigram {bigram:.2f}")
 
 # %% [markdown]
 # The curve is noisy, because each step sees different windows. The number to trust is the held-out loss, and it beats
-# the bigram's. So attention is bringing in something useful. Here is where its four heads look, in a piece of held-out
+# the bigram's. Here is where the four heads look, in a piece of held-out
 # text. The sign ␣ is a space.
 
-# %% tags=["varies"]
+
+# %% tags=["folded"]
+# head_weights(model, ids) returns the weights of the first block's heads.
+@torch.no_grad()
+def head_weights(model: TinyModel, token_ids: Tensor) -> Tensor:
+    attend, inputs = model.body[0].attend, []
+    with attend.register_forward_pre_hook(lambda _, arguments: inputs.extend(arguments)):  # note what it is given
+        model(token_ids)
+    return stand_ins.head_weights(attend.heads, inputs[0], your_mask(token_ids.shape[1]) if attend.causal else None)
+
+
+# %% tags=["varies", "folded", "slow"]
+# Draw each head's weights.
 piece = HELD_OUT_IDS[:20]
-model(piece[None])
-letters = text.tick_labels(VOCABULARY.decode(piece))
-past = nn.Transformer.generate_square_subsequent_mask(len(piece)) == 0
+tables, letters = head_weights(model, piece[None])[0], text.tick_labels(VOCABULARY.decode(piece))
+past = your_mask(len(piece))
 for first in (0, 2):
     for head, ax in enumerate(plots.panels(2, width=4.8, height=3.9), start=first):
-        table = model.body[0].attend.last_weights[0, head]
-        plots.heatmap(table, letters, letters, title=f"Head {head}", mask=past, limits=(0, 1), ax=ax)
+        plots.heatmap(tables[head], letters, letters, title=f"Head {head}", mask=past, limits=(0, 1), ax=ax)
     plt.show()
 
 # %% [markdown]
 # Most of the weight lies on the diagonal or a few steps to its left. The heads have learned to read the last few
-# characters, which say most about how a word goes on. Only your position vectors could have told them which those are.
+# characters, which say most about how a word goes on.
 #
 # ## 7. Let it write
 #
-# To write, the model predicts one token, draws it at random from its probabilities, appends it, and starts again. This
-# is **sampling**, and it has two dials. The **temperature** divides the logits, as in notebook 04. **Top-k** keeps only
+# To write, the model must turn its logits into one token. Drawing that at random from its probabilities is
+# **sampling**, and it has two settings. The **temperature** divides the logits, as in notebook 04. **Top-k** keeps only
 # the k tokens with the highest logits, and gives all the others a probability of 0.
 #
 # **Predict.** Four tokens have the probabilities 0.4, 0.3, 0.2 and 0.1. What are they with top-k = 2?
@@ -452,36 +475,30 @@ def next_token_distribution(logits: Tensor, temperature: float = 1.0, top_k: int
     ### END SOLUTION
 
 
-# %%
-CHOICES = ["mat", "sofa", "floor", "roof", "moon"]
-CHOICE_LOGITS = torch.tensor([[[2.0, 1.5, 1.0, 0.0, -1.0]]])  # made up: (B, T, V) = (1, 1, 5)
-
-
-def draw_choices(temperature: float, top_k: int, ax: plt.Axes) -> None:
-    chances = next_token_distribution(CHOICE_LOGITS, temperature=temperature, top_k=top_k)[0]
-    ax.bar_label(ax.bar(CHOICES, chances.tolist()), fmt="%.2f", fontsize=8)
-    ax.set(title=f"temperature {temperature}, top-k {top_k}", ylabel="probability", ylim=(0, 1.1))
-    ax.set_xlabel("the cat sat on the …")
-
-
-for ax, dials in zip(plots.panels(4, width=2.9, height=2.7), [(1, 5), (0.3, 5), (3, 5), (3, 2)], strict=True):
-    draw_choices(*dials, ax)
-plt.show()
-
 # %% [markdown]
-# A low temperature backs the favourite, and a high one gives even "moon" a fair chance. Top-k cuts off the unlikely
-# tokens at any temperature. Try both dials:
+# Move both sliders. A low temperature backs the favourite, and a high one gives even "moon" a fair chance. Top-k cuts
+# off the unlikely tokens at any temperature.
 
 
-# %%
-def draw_dials(temperature: float, top_k: int) -> None:
-    draw_choices(temperature, top_k, plots.panels())
+# %% tags=["folded", "slow"]
+# Draw your next_token_distribution for five made-up logits.
+def draw_choices(temperature: float, top_k: int) -> None:
+    logits = torch.tensor([[[2.0, 1.5, 1.0, 0.0, -1.0]]])  # (B, T, V) = (1, 1, 5)
+    chances = next_token_distribution(logits, temperature=temperature, top_k=top_k)[0]
+    ax = plots.panels(height=2.7)
+    ax.bar_label(ax.bar(["mat", "sofa", "floor", "roof", "moon"], chances.tolist()), fmt="%.2f")
+    ax.set(xlabel="the cat sat on the …", ylabel="probability", ylim=(0, 1.1))
     plt.show()
 
 
-plots.slider(draw_dials, temperature=[10, 3, 2, 1, 0.5, 0.3, 0.1], top_k=[5, 4, 3, 2, 1])
+plots.slider(draw_choices, temperature=[0.1, 0.5, 1, 2, 10], top_k=[1, 3, 5])
 
 # %% [markdown]
+# The new token goes on the end of the text, and the model runs again, now reading its own output. A model that writes
+# like this is called **autoregressive**. The text that it starts from is the **prompt**.
+#
+# ![The model reads the last tokens, its last logits choose a token, and that goes on the end](diagrams/07_writing.png)
+#
 # ### Exercise: `generate`
 #
 # Continue each example by `new_tokens` tokens, one token each turn.
@@ -508,15 +525,7 @@ def generate(model: Callable, token_ids: Tensor, new_tokens: int, context_length
 
 
 # %% [markdown]
-# The text that the model is given to continue is the **prompt**. Ours is the start of the training text.
-#
-# **Predict.** With top-k = 1 the model always takes its likeliest character. Does that give the best writing?
-#
-# <details><summary>Answer</summary>
-#
-# No. It soon goes round in a loop. With no randomness, the same context always leads to the same character.
-#
-# </details>
+# Now every step from the prompt to the text is a function of yours.
 
 
 # %%
@@ -524,43 +533,80 @@ def generate(model: Callable, token_ids: Tensor, new_tokens: int, context_length
 def write(
     model: TinyModel, prompt: str, length: int = 160, temperature: float = 1.0, top_k: int | None = None, seed: int = 0
 ) -> str:
+    def sample(logits: Tensor) -> Tensor:
+        chances = next_token_distribution(logits[:, None], temperature=temperature, top_k=top_k)  # (B, V)
+        return torch.multinomial(chances, 1)
+
     torch.manual_seed(seed)
-    ids = VOCABULARY.encode(prompt)
-    for _ in range(length):
-        chances = next_token_distribution(model(ids[None, -CONTEXT:]), temperature=temperature, top_k=top_k)
-        ids = torch.cat([ids, torch.multinomial(chances[0], 1)])
-    return VOCABULARY.decode(ids)
+    return VOCABULARY.decode(generate(model, VOCABULARY.encode(prompt)[None], length, CONTEXT, sample)[0])
 
 
-# %% tags=["varies"]
-PROMPT = TEXT[:12]
-for dials in ({"top_k": 1}, {"temperature": 0.6}, {"temperature": 1.0}, {"temperature": 2.0}):
-    print(dials, write(model, PROMPT, **dials), sep="\n", end="\n\n")
+# %% tags=["varies", "slow"]
+PROMPT = TEXT[:12].rstrip()
+for temperature in (0.6, 1.0, 2.0):
+    print(f"Temperature {temperature}:", write(model, PROMPT, temperature=temperature), sep="\n", end="\n\n")
 
 # %% [markdown]
 # None of it makes sense, but at 0.6 there are real words among the invented ones, and at 2 it falls apart. Add a cell
-# and try a prompt of your own, such as `print(write(model, "The class ", temperature=0.6))`. It may hold only
-# characters that occur in the text.
+# and try a prompt of your own, such as `print(write(model, "The class", temperature=0.6))`. It may hold only characters
+# that occur in the text.
 #
-# ## 8. Take the mask away
+# From here to GPT-2 is mostly more of the same: 12 blocks of 768 features, tokens that are pieces of words, and far
+# more text. For a first step that way, train a `TinyModel(width=64, blocks=2)` for 1,200 steps.
 #
-# ### Myth check: "if a model cheats, its held-out loss will show it"
+# ### Myth check: "a model that always takes its best guess goes round in circles"
 #
-# Train the same model again, with no causal mask.
+# Always taking the likeliest token is **greedy decoding**, and is the same as top-k = 1.
 #
-# **Predict.** What happens to its training loss? And to its loss on text that it has never seen?
+# **Predict.** Is that the best text that the model can write?
+
+# %% tags=["varies", "slow"]
+print(write(model, PROMPT, top_k=1))
+
+# %% [markdown]
+# **Verdict.** True. With no randomness, the same context always leads to the same token. So once a context comes up a
+# second time, the model is in a loop for ever. Large models do it too, though it takes them longer.
+#
+# ## 8. Take it apart
+#
+# To learn what a part is for, build the model without it, and train that. Start with attention itself.
+#
+# **Predict.** With no attention, where does the held-out loss end?
 #
 # <details><summary>Answer</summary>
 #
-# Both fall almost to 0.
+# Near the bigram's. Every other part works on one position alone, so the model can use only the current character.
 #
 # </details>
 
-# %% tags=["varies"]
-cheat, cheat_losses = train_model(causal=False)
-training.plot_losses({"with the mask": losses, "without": cheat_losses}, ylabel="training loss (nats)")
-plt.show()
-print(f"Held-out loss: with the mask {held_out_loss(model):.2f}, without {held_out_loss(cheat):.2f}\n")
+
+# %%
+class Nothing(nn.Module):
+    """In place of a residual step: it adds nothing to the stream."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.zeros_like(x)
+
+
+# %% tags=["varies", "slow"]
+torch.manual_seed(0)
+damaged = TinyModel()
+damaged.body[0].attend = Nothing()
+train_model(damaged)
+print(f"Held-out loss: whole {ours:.2f}, no attention {held_out_loss(damaged):.2f}, the bigram {bigram:.2f}")
+
+# %% [markdown]
+# ### Myth check: "if a model cheats, its held-out loss will show it"
+#
+# Now keep attention, and take out its causal mask.
+#
+# **Predict.** What happens to the loss on text that the model has never seen? And to its writing?
+
+# %% tags=["varies", "slow"]
+torch.manual_seed(0)
+cheat = TinyModel(causal=False)
+train_model(cheat)
+print(f"Held-out loss: with the mask {ours:.2f}, without {held_out_loss(cheat):.2f}\n")
 print(write(cheat, PROMPT, temperature=0.6))
 
 # %% [markdown]
@@ -568,7 +614,8 @@ print(write(cheat, PROMPT, temperature=0.6))
 # its surprise at each position separately. Only at the last position is the answer not part of the input.
 
 
-# %%
+# %% tags=["folded"]
+# loss_by_position(model) measures the surprise at each position of the held-out windows.
 @torch.no_grad()
 def loss_by_position(model: TinyModel) -> list[float]:
     logits, surprises = model(TEST_WINDOWS[:, :CONTEXT]), []
@@ -578,7 +625,8 @@ def loss_by_position(model: TinyModel) -> list[float]:
     return surprises
 
 
-# %% tags=["varies"]
+# %% tags=["varies", "folded", "slow"]
+# Draw the loss at each position, and the head that looks ahead most.
 left, right = plots.panels(2, width=5, height=3.9)
 for name, each, style in (("with the mask", model, "o-"), ("without", cheat, "s--")):
     by_position = loss_by_position(each)
@@ -586,8 +634,7 @@ for name, each, style in (("with the mask", model, "o-"), ("without", cheat, "s-
 left.set(title="Held-out loss at each position", xlabel="position", ylabel="loss (nats)")
 left.legend()
 
-cheat(piece[None])
-tables = cheat.body[0].attend.last_weights[0]  # (H, T, T)
+tables = head_weights(cheat, piece[None])[0]  # (H, T, T)
 head = int(tables.diagonal(offset=1, dim1=1, dim2=2).sum(dim=-1).argmax())  # the one that looks ahead most
 plots.heatmap(tables[head], letters, letters, title=f"Without the mask: head {head}", limits=(0, 1), ax=right)
 right.axline((0, 0), slope=1, color=plots.RED, linewidth=1, label="the diagonal")
@@ -600,95 +647,89 @@ plt.show()
 # to copy, and the model is far worse than the honest one. When it writes, only the last position counts.
 #
 # Held-out text catches a model that memorises. It does not catch one that can see the answer. When a loss looks too
-# good, change a later token and check that no earlier output moves, as in notebook 02.
-#
-# ## 9. Make it bigger
-#
-# Put the mask back, and try two blocks of 64 features, for twice as many steps. This takes several times as long.
-
-# %% tags=["varies"]
-bigger, _ = train_model(width=64, blocks=2, steps=1200)
-for name, each in (("One block", model), ("Two blocks", bigger)):
-    size = sum(parameter.numel() for parameter in each.parameters())
-    print(f"{name}: {size:,} parameters, held-out loss {held_out_loss(each):.2f}")
-    print(write(each, PROMPT, temperature=0.6), end="\n\n")
-
-# %% [markdown]
-# The loss is lower, and more of the words are real. From here to GPT-2 is mostly more of the same: 12 blocks of 768
-# features, tokens that are pieces of words, and far more text.
+# good, change a later token and check that no earlier output moves. Notebook 15 makes a tool of that.
 #
 # ## In PyTorch
 #
 # Your block is `nn.TransformerEncoderLayer` with `norm_first=True`. Despite its name, with a causal mask it is the
 # block of a decoder such as GPT. We hand its parts to your function. The token table is usually an `nn.Embedding`, and
-# the projection an `nn.Linear`.
+# the LM head an `nn.Linear`.
 
 # %%
 torch.manual_seed(0)
 layer = nn.TransformerEncoderLayer(48, 4, 192, dropout=0.0, activation="gelu", batch_first=True, norm_first=True)
-attend = SelfAttention(48, causal=True)
-attend.heads = layer.self_attn
 feed_forward = nn.Sequential(layer.linear1, nn.GELU(), layer.linear2)
 
 tokens = torch.randn(2, 6, 48)
-yours = transformer_block(tokens, layer.norm1, attend, layer.norm2, feed_forward)
-theirs = layer(tokens, src_mask=nn.Transformer.generate_square_subsequent_mask(6))
+yours = transformer_block(tokens, layer.norm1, lambda x: layer.self_attn(x, x, x)[0], layer.norm2, feed_forward)
+theirs = layer(tokens)
 print("PyTorch agrees with you on the block:", torch.allclose(yours, theirs, atol=1e-5))
 
 # %% [markdown]
 # ## Questions
 #
-# <details><summary>1. Which parts of the model let one position affect another?</summary>
-#
-# Only attention. The embedding, the norms, the feed-forward and the projection all work on each position alone.
-#
-# </details>
-#
-# <details><summary>2. You forget the shift, and mark position t against token t. What does the model learn?</summary>
+# <details><summary>1. You forget the shift, and mark position t against token t. What does the model learn?</summary>
 #
 # To repeat its input, which the residual stream makes easy. The loss falls almost to 0 even with the mask, and the
 # model writes its last character over and over.
 #
 # </details>
 #
-# <details><summary>3. Can a change of temperature change which tokens top-k keeps?</summary>
+# <details><summary>2. Can a change of temperature change which tokens top-k keeps?</summary>
 #
 # No. Dividing all the logits by one positive number leaves their order as it was.
 #
 # </details>
 #
-# <details><summary>4. The help pages repeat some paragraphs, and we dropped the repeats. Why?</summary>
+# <details><summary>3. With V = 50,000 and C = 48, which stage would do the most arithmetic?</summary>
 #
-# A paragraph could otherwise be in both the training text and the held-out text. A model that had memorised it would
-# look better than it is.
-#
-# </details>
-#
-# <details><summary>5. With V = 50,000 and C = 48, which stage would do the most arithmetic?</summary>
-#
-# The projection, by far. For each token it does C × V = 2.4 million multiplications, against about 12 C² = 28,000 in a
+# The LM head, by far. For each token it does C × V = 2.4 million multiplications, against about 12 C² = 28,000 in a
 # block's linear layers. The embedding only looks rows up. The next notebook measures this.
 #
 # </details>
 #
-# ## In your own words
+# ## Your experiment
 #
-# A colleague's new character model reaches a held-out loss of 0.05 in a minute, but it writes nonsense. What do you
-# suspect, why did the held-out text not expose it, and how would you test your suspicion? Three to five sentences are
-# enough.
+# Three parts are left to take out: the **positions**, the **feed-forward** layer and the **norms**.
+#
+# 1. **Predict.** Rank them, from the one whose loss hurts most to the one whose loss hurts least.
+# 2. **Run.** Copy the `damaged` cell of section 8, and train three models, each with one part taken out.
+#    `damaged.position_table.zero_()` clears the positions. A norm is not a residual step, so replace it by
+#    `nn.Identity()`, which hands its input on. There are three: `norm1` and `norm2` in `damaged.body[0]`, and
+#    `damaged.body[1]`.
+# 3. **Explain** your ranking in four to six sentences, in the text cell below the empty one. What can each damaged
+#    model no longer do? If a part seems useless, say when you would expect to miss it.
+
+# %% tags=["experiment", "varies"]
+results = {"whole": ours}
+for part in ("positions", "feed-forward", "norms"):
+    torch.manual_seed(0)
+    damaged = TinyModel()
+    if part == "positions":
+        damaged.position_table.zero_()
+    elif part == "feed-forward":
+        damaged.body[0].feed_forward = Nothing()
+    else:
+        damaged.body[0].norm1 = damaged.body[0].norm2 = damaged.body[1] = nn.Identity()
+    train_model(damaged)
+    results[f"no {part}"] = held_out_loss(damaged)
+for name, loss in (results | {"the bigram": bigram}).items():
+    print(f"{name:>16}: {loss:.2f}")
 
 # %% [markdown] tags=["written"]
 # ### BEGIN SOLUTION
-# I suspect that the model can see its answer, most likely because the causal mask is missing, so that each position
-# copies the next token. Held-out text does not expose this, as its answers are in the input too, and copying works on
-# any text. When the model writes, the next token does not exist yet, so it has nothing to copy. I would measure the
-# loss at the last position alone, or change a later token and see whether earlier logits move.
+# I predicted feed-forward, norms, positions. In fact the held-out loss rose from about 1.9 to 2.2 without positions and
+# to 2.1 without the feed-forward, and hardly moved without the norms; the bigram has 2.4. Without positions, attention
+# knows which characters came earlier but not which came *just* before, and that is what matters most for spelling.
+# Without the feed-forward, the model still gathers its neighbours, but can do little more than add up what each
+# suggests alone. One block is too shallow for the tokens to grow much, so the norms have nothing to correct. I would
+# expect to miss them in a deep stack, where notebook 05 showed the scores growing layer by layer.
 #
 # **Rubric (2 points).**
-# - 1: names a leak of the answer (no mask, or targets that are not shifted), and says that it works on held-out text
-#   too. Not for "overfitting".
-# - 1: gives a test that would reveal it: the last position's loss, changing a later token, or looking at the weights or
-#   at the targets.
+# - 1: the experiment trains all three damaged models, and the answer ranks them by held-out loss. On the help pages
+#   that is positions, feed-forward, norms; another text may differ.
+# - 1: says what is lost without positions (order) or the feed-forward (combining what was read), and does not conclude
+#   from one shallow model that norms are useless. Give half for one of the two.
 # ### END SOLUTION
 
 # %% [markdown]
@@ -702,5 +743,16 @@ print("PyTorch agrees with you on the block:", torch.allclose(yours, theirs, ato
 #   collapse without the residual additions.
 # - Holtzman and others, [The Curious Case of Neural Text Degeneration](https://arxiv.org/abs/1904.09751) (2019). Why
 #   the likeliest text goes round in loops.
+#
+# ## What is left to do
+
+# %% tags=["folded", "slow"]
+# Run this cell to list this notebook's exercises, with a link to each.
+progress(
+    "sinusoidal_positions", "transformer_block", "lm_logits", "next_token_loss", "next_token_distribution", "generate"
+)
+
+# %% [markdown]
+# If *Run All* brought you here and no list appeared, a cell above stopped it. Look for the first ✗ or error.
 #
 # **Next:** [08 · The vocabulary bottleneck](08_vocab_bottleneck.ipynb)

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import torch
 from matplotlib.axes import Axes
@@ -11,13 +11,34 @@ from torch import Tensor, nn
 from attnlab import plots
 from attnlab.errors import PlainError, finish_importing_torch
 
-__all__ = ["optimizer_for", "plot_losses", "train"]
+__all__ = ["counted_steps", "optimizer_for", "plot_losses", "train"]
 
 
 def optimizer_for(model: nn.Module, learning_rate: float) -> torch.optim.Optimizer:
     """PyTorch's AdamW, made in a way that the Stop button cannot break."""
     finish_importing_torch()
     return torch.optim.AdamW(model.parameters(), lr=learning_rate)
+
+
+def counted_steps(
+    optimizer: torch.optim.Optimizer,
+    steps: int,
+    *,
+    cool_down: bool = False,
+    label: str = "training",
+    losses: Sequence[float] = (),
+) -> Iterator[int]:
+    """range(steps), with a progress bar. With `cool_down`, the learning rate falls to 0 over the second half."""
+    from tqdm import tqdm  # only here, so that `make gpu-check` does not need it
+
+    # A bar of plain text is still there in a saved notebook. Jupyter would paint it red on stderr.
+    screen = sys.stdout if "ipykernel" in type(sys.stderr).__module__ else sys.stderr
+    for step in (bar := tqdm(range(steps), desc=label, file=screen, ncols=90, mininterval=0.3)):
+        if cool_down:
+            optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * min(1, 2 * (1 - step / steps))
+        yield step
+        if losses:
+            bar.set_postfix(loss=f"{losses[-1]:.3f}", refresh=False)
 
 
 def train(
@@ -31,16 +52,10 @@ def train(
     label: str = "training",
 ) -> list[float]:
     """Train on the CPU, which is fast enough for the course's models, and return each step's loss."""
-    from tqdm import tqdm  # only here, so that `make gpu-check` does not need it
-
     optimizer = optimizer_for(model.cpu().train(), learning_rate)
-    # A bar of plain text is still there in a saved notebook. Jupyter would paint it red on stderr.
-    screen = sys.stdout if "ipykernel" in type(sys.stderr).__module__ else sys.stderr
-    losses = []
+    losses: list[float] = []
     try:
-        for step in (bar := tqdm(range(steps), desc=label, file=screen, ncols=90, mininterval=0.3)):
-            if cool_down:  # over the second half, the learning rate falls to 0
-                optimizer.param_groups[0]["lr"] = learning_rate * min(1, 2 * (1 - step / steps))
+        for step in counted_steps(optimizer, steps, cool_down=cool_down, label=label, losses=losses):
             inputs, targets = make_batch()
             loss = loss_fn(model(inputs.cpu()), targets.cpu())
             losses.append(loss.item())
@@ -49,7 +64,6 @@ def train(
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()
-            bar.set_postfix(loss=f"{losses[-1]:.3f}", refresh=False)
     finally:
         model.eval()
     return losses

@@ -87,3 +87,18 @@ def test_only_batch_norm_leaks_the_future(seed):
     leaked = norms.movement(norms.batch_norm, seed)
     assert leaked.min() > 0.01
     assert leaked[0, :-1].max() > 0.1
+
+
+@three_seeds
+def test_scores_grow_with_depth_unless_a_norm_stops_them(seed):
+    spreads, peaks = norms.run_stack(None, seed)
+    assert spreads[0] == pytest.approx(1, abs=0.15)
+    assert spreads[-1] > 30 and peaks[-1] > 0.9
+    spreads, peaks = norms.run_stack(norms.layer_norm, seed)
+    assert max(spreads) < 1.3 and max(peaks) < 0.4
+
+
+def test_the_leak_is_in_proportion_to_one_over_the_batch_size():
+    for size in (1, 16, 1024):
+        leak = torch.stack([norms.movement(norms.batch_norm, seed, size)[0, :-1] for seed in range(10)]).mean()
+        assert leak * size == pytest.approx(0.54, abs=0.06)

@@ -44,11 +44,8 @@ def test_heads_must_divide_the_width():
 
 
 @pytest.mark.parametrize("count", [1, 2, 8, 64])
-def test_more_heads_need_no_more_parameters_and_no_more_products(count):
+def test_more_heads_need_no_more_parameters(count):
     assert sum(p.numel() for p in heads.MultiHeadAttention(64, count).parameters()) == 4 * (64 * 64 + 64)
-    d = 64 // count
-    scores, mix = f"{count, 10, d} @ {count, d, 10}", f"{count, 10, 10} @ {count, 10, d}"
-    assert heads.batched_products(count) == [scores, mix]
 
 
 def test_one_row_of_weights_loses_who_chased_whom():
@@ -64,12 +61,11 @@ def test_a_bare_view_hands_a_token_its_neighbours_features():
 
 
 @three_seeds
-def test_the_loop_the_batch_and_einsum_agree_and_one_head_differs(seed):
+def test_the_loop_and_the_batch_agree_and_one_head_differs(seed):
     torch.manual_seed(seed)
     inputs = torch.randn(3, 2, 6, 32)
     batched = heads.batched(*inputs, 4)
     assert_close(batched, heads.by_loop(*inputs, 4))
-    assert_close(batched, heads.by_einsum(*inputs, 4))
     assert (batched - heads.batched(*inputs, 1)).abs().max() > 0.5
 
 
@@ -82,3 +78,14 @@ def test_two_heads_take_a_neighbour_each_and_one_head_stays_near_a_half(seed):
     weight, key = heads.mean_weights(model).max(dim=-1)
     assert weight.min() > 0.9
     assert sorted(((key - torch.arange(8)) % 8).tolist()) == [[1] * 8, [7] * 8]
+
+
+def test_four_neighbours_need_four_heads_and_32_are_too_narrow():
+    errors = [heads.train_neighbours(count, offsets=(-2, -1, 1, 2))[1][-1] for count in (1, 2, 4, 32)]
+    assert errors == pytest.approx([0.75, 0.5, 0, 0.2], abs=0.09)
+
+
+def test_eval_does_not_reach_the_dropout_of_the_attention_function():
+    torch.manual_seed(0)
+    layer, x = heads.WithDropout().eval(), torch.randn(2, 6, 8)
+    assert (layer(x) - layer(x)).abs().max() > 0.5

@@ -11,15 +11,30 @@ import torch.nn.functional as F
 from torch import nn
 from torch.testing import assert_close
 
-from support import lesson
+from support import ROOT, edit_cells, lesson, references
 
 lm = lesson("07")
-three_seeds = pytest.mark.parametrize("seed", range(3))
+two_seeds = pytest.mark.parametrize("seed", range(2))
 
 
 @functools.cache
 def honest_model(seed):
-    return lm.train_model(seed=seed)
+    return trained(seed)
+
+
+def trained(seed=0, damage=lambda model: None, steps=600, **settings):
+    torch.manual_seed(seed)
+    model = lm.TinyModel(**settings)
+    damage(model)
+    return model, lm.train_model(model, steps)
+
+
+def replace_norms(model, make):
+    model.body[0].norm1, model.body[0].norm2, model.body[1] = make(), make(), make()
+
+
+def batch_norm():
+    return nn.Sequential(nn.Flatten(0, 1), nn.BatchNorm1d(48), nn.Unflatten(0, (-1, lm.WINDOW)))
 
 
 def share_of_real_words(model, temperature):
@@ -35,12 +50,17 @@ def test_positions_follow_the_formula(length, width):
     assert_close(lm.sinusoidal_positions(length, width), torch.tensor(expected))
 
 
-def test_the_dot_product_of_two_positions_depends_only_on_their_distance():
+def test_one_matrix_moves_every_position_a_step_back():
     assert lm.sinusoidal_positions(2, 4)[1].tolist() == pytest.approx([0.84, 0.54, 0.01, 1.00], abs=0.005)
     waves = lm.sinusoidal_positions(32, 48)
-    products = waves @ waves.T
-    assert_close(products[1:, 1:], products[:-1, :-1], atol=1e-4, rtol=0)
-    assert products[0].argsort(descending=True)[:4].tolist() == [0, 1, 2, 3]
+    turns = [torch.tensor([[cos, sin], [-sin, cos]]) for sin, cos in waves[1].view(-1, 2)]
+    assert_close(waves[1:] @ torch.block_diag(*turns), waves[:-1], atol=1e-5, rtol=0)
+
+
+def test_without_positions_the_last_word_cannot_tell_who_chased_whom():
+    torch.manual_seed(0)
+    block, x = lm.Block(48, causal=True), torch.randn(1, 4, 48)
+    assert_close(block(x)[:, -1], block(x[:, [2, 1, 0, 3]])[:, -1])
 
 
 def test_the_block_agrees_with_pytorchs_pre_norm_layer():
@@ -93,29 +113,28 @@ def test_the_bigram_agrees_with_counting_pairs():
     assert lm.held_out_loss(lm.bigram_model()) == pytest.approx(expected, abs=1e-3)
 
 
-@three_seeds
+@two_seeds
 def test_tokens_collapse_without_the_residual_additions(seed):
     assert lm.likeness_by_depth(residual=False, seed=seed)[4] > 0.9
     assert lm.likeness_by_depth(residual=True, seed=seed)[-1] < 0.5
 
 
-@three_seeds
+@two_seeds
 def test_one_block_starts_by_guessing_and_beats_the_bigram(seed):
     model, losses = honest_model(seed)
     assert losses[0] == pytest.approx(math.log(len(lm.VOCABULARY)), abs=0.15)
     assert lm.held_out_loss(model) < lm.held_out_loss(lm.bigram_model()) - 0.3
 
 
-@three_seeds
+@two_seeds
 def test_the_heads_read_the_last_few_characters_and_never_the_future(seed):
     model, _ = honest_model(seed)
-    model(lm.TEST_WINDOWS[:32])
-    weights = model.body[0].attend.last_weights
+    weights = lm.head_weights(model, lm.TEST_WINDOWS[:32])
     assert (weights.triu(1) == 0).all()
     assert weights.triu(-4)[..., 16:, :].sum(dim=-1).mean() > 0.6  # flat weights would give about 0.2
 
 
-@three_seeds
+@two_seeds
 def test_greedy_writing_loops_and_hot_writing_falls_apart(seed):
     model, _ = honest_model(seed)
     greedy = lm.write(model, lm.PROMPT, top_k=1)
@@ -123,22 +142,37 @@ def test_greedy_writing_loops_and_hot_writing_falls_apart(seed):
     assert share_of_real_words(model, 0.6) > 0.3 > share_of_real_words(model, 2.0)
 
 
-@three_seeds
-def test_without_its_mask_it_cheats_and_only_the_last_position_shows_it(seed):
-    cheat, losses = lm.train_model(causal=False, seed=seed)
+def test_without_its_mask_it_cheats_and_only_the_last_position_shows_it():
+    cheat, losses = trained(causal=False)
     assert max(losses[-1], lm.held_out_loss(cheat)) < 0.2
     *earlier, last = lm.loss_by_position(cheat)
     assert max(earlier) < 0.5
-    assert last > lm.loss_by_position(honest_model(seed)[0])[-1] + 2
-    ahead = cheat.body[0].attend.last_weights.diagonal(offset=1, dim1=2, dim2=3)  # (B, H, T - 1)
+    assert last > lm.loss_by_position(honest_model(0)[0])[-1] + 2
+    ahead = lm.head_weights(cheat, lm.TEST_WINDOWS[:32]).diagonal(offset=1, dim1=2, dim2=3)  # (B, H, T - 1)
     assert ahead.mean(dim=(0, 2)).max() > 0.5
 
 
-@three_seeds
-def test_two_blocks_beat_one(seed):
-    (small, _), (big, _) = honest_model(seed), lm.train_model(width=64, blocks=2, steps=1200, seed=seed)
-    assert lm.held_out_loss(big) < lm.held_out_loss(small) - 0.15
-    assert share_of_real_words(big, 0.6) > share_of_real_words(small, 0.6)
+@pytest.mark.parametrize(
+    ("damage", "expected"),
+    [
+        (lambda model: setattr(model.body[0], "attend", lm.Nothing()), 0.53),
+        (lambda model: model.position_table.zero_(), 0.37),
+        (lambda model: setattr(model.body[0], "feed_forward", lm.Nothing()), 0.17),
+        (lambda model: replace_norms(model, nn.Identity), 0),
+        (lambda model: replace_norms(model, batch_norm), 0),  # as notebook 05 says
+    ],
+    ids=["attention", "positions", "feed-forward", "norms", "BatchNorm"],
+)
+def test_what_each_part_is_worth(damage, expected):
+    rise = lm.held_out_loss(trained(damage=damage)[0]) - lm.held_out_loss(honest_model(0)[0])
+    assert rise == pytest.approx(expected, abs=0.07)
+
+
+def test_a_model_that_was_made_for_another_text_says_so():
+    model = lm.TinyModel()
+    model.vocabulary = lm.text.Vocabulary("another text")
+    with pytest.raises(ValueError, match="The text has changed"):
+        lm.write(model, "the")
 
 
 def test_a_prompt_may_be_longer_than_the_context_but_not_hold_an_unseen_character():
@@ -147,3 +181,19 @@ def test_a_prompt_may_be_longer_than_the_context_but_not_hold_an_unseen_characte
     assert (written[:100], len(written)) == (prompt, 105)
     with pytest.raises(ValueError, match="never seen '猫'"):
         lm.write(model, "The 猫")
+
+
+def test_the_model_runs_on_the_learners_own_answers_and_on_stand_ins_alike(tmp_path, monkeypatch):
+    for stem in ("02_masking", "05_normalization", "06_multi_head"):
+        edit_cells(ROOT / f"notebooks/{stem}.ipynb", references(stem[:2]), save_as=tmp_path / f"{stem}.ipynb")
+    monkeypatch.chdir(tmp_path)
+    own = lesson.__wrapped__("07")
+    for name in ("your_mask", "your_norm", "YourAttention"):
+        assert getattr(lm, name).__module__ == "attnlab.stand_ins" != getattr(own, name).__module__
+    results = []
+    for version in (lm, own):
+        torch.manual_seed(0)
+        model = version.TinyModel()
+        results.append((version.train_model(model, steps=5), version.write(model, "The", length=10)))
+    assert results[0][0] == pytest.approx(results[1][0], abs=1e-3)
+    assert results[0][1] == results[1][1]
