@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: help lab solutions setup test test-install lint notebooks pictures demo bench gpu-check
+.PHONY: help lab solutions setup test test-thorough test-install lint keys notebooks pictures demo bench gpu-check
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
@@ -21,6 +21,10 @@ setup: .venv/all-ready ## Install everything into .venv, at the versions in cons
 test: setup ## Run the tests, and every worked notebook under nbval
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile --nbval --nbval-current-env
 
+test-thorough: setup ## Rebuild and compare every answer key, try fifty hidden keys, and count false blame (slow)
+	THOROUGH=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 tests/checks/test_keys.py \
+		tests/checks/test_hidden_keys.py tests/checks/test_false_blame.py
+
 test-install: setup ## Install from a wheel, a git URL and environment.yml, each into a new environment (slow)
 	INSTALL_CHECK=1 $(BIN)/python -m pytest tests/install
 
@@ -28,6 +32,9 @@ lint: setup ## Run ruff and mypy
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+
+keys: setup ## Rebuild the answer keys that are out of date, and nothing else
+	OMP_NUM_THREADS=1 $(BIN)/python -m attngrade.authoring.keys
 
 notebooks: setup ## Rebuild the diagrams, notebooks/, the answer keys and the worked solutions; ONLY=03 does one lesson
 	$(BIN)/python solutions/diagrams/draw.py $(ONLY)

@@ -12,6 +12,7 @@ dependencies:
   - jupyterlab>=4.4,<5
   - ipywidgets>=8.1,<9
   - tqdm>=4.66,<5
+  - einops>=0.8,<1
   - charset-normalizer>=3,<4
   - nbgrader>=0.9.5,<0.10
   - nbval>=0.11,<0.12

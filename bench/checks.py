@@ -10,14 +10,14 @@ from typing import Any
 from attngrade.authoring.keys import load_exercises, load_references
 from attngrade.authoring.mistakes import wrong_sources
 from attnlab.checking import verdict_of
-from attnlab.checking.answer_key import VISIBLE_KEYS, visible_key
+from attnlab.checking.answer_key import VISIBLE_KEYS, course_key
 
 SOLUTIONS = Path(__file__).parent.parent / "solutions"
 IMPORT = "import time, torch; start = time.perf_counter(); import attnlab; print(time.perf_counter() - start)"
 
 
 def seconds(fn: Any, name: str) -> float:
-    visible_key.cache_clear()  # a learner's first check also reads the key
+    course_key.cache_clear()  # a learner's first check also reads the key
     start = time.perf_counter()
     verdict_of(fn, name).text(colour=True)
     return time.perf_counter() - start

@@ -105,7 +105,7 @@ gpt2_attention = Exercise(
         ),
         Mistake(
             (MASKED, "scores"),
-            "Nothing is masked, but GPT-2 is causal. (`masked_fill` returns a new tensor: is it kept?)",
+            "Nothing is masked, but GPT-2 is causal.",
         ),
         Mistake(("~allowed", "allowed"), "Your causal mask is inverted: it hides the past and shows the future."),
         Mistake(

@@ -45,6 +45,7 @@ causal_average = Exercise(
         Mistake(
             ("counts[:, None]", "length"), "You divide by the whole length. Early positions have seen fewer tokens."
         ),
+        Mistake(("length + 1,", "length,", "length - 1,"), "You have too few counts. `arange` stops before its end."),
         Mistake(("counts[:, None]", "counts"), "Your counts line up with the features, not with the positions."),
         Mistake(
             ("counts[:, None]", "(counts[:, None] - 1)", "(counts[:, None] - 1).clamp(min=1)", "(counts[:, None] + 1)"),
@@ -206,7 +207,11 @@ masked_softmax = Exercise(
         Mistake((FILL, "-1e9"), "Your fill value overflows float16, which ends at 65,504. Let the dtype choose it."),
         Mistake(
             ("~mask", "mask"),
-            "Every weight is 0: you fill the visible keys and not the hidden ones, or zero too many rows.",
+            "You fill the visible keys and not the hidden ones.",
+        ),
+        Mistake(
+            ("weights * mask", "weights * mask.all(-1, keepdim=True)"),
+            "You zero every row that has a hidden key, not just the rows that have no visible one.",
         ),
         Mistake([("~mask", "mask"), PLAIN], INVERTED_MASK),
         Mistake([("~mask", "mask"), ("* mask", "* ~mask")], INVERTED_MASK),
@@ -227,9 +232,17 @@ masked_softmax = Exercise(
             ("dim=-1", "dim=1"), "Your softmax counts its axis from the front, which is wrong once there is a batch."
         ),
         Mistake(
+            "return scores.softmax(-1).masked_fill(~mask, -torch.inf)",
+            "You fill the weights after the softmax. It is the scores that are filled, before it.",
+        ),
+        Mistake((".softmax(dim=-1)", ""), "There is no softmax: you return the masked scores, not weights."),
+        Mistake(
+            "return scores.masked_fill(~mask, -torch.inf)",
+            "There is no softmax: you return the masked scores, not weights.",
+        ),
+        Mistake(
             (".masked_fill(~mask, fill)", ""),
-            "You hide keys only after the softmax, so the rows no longer sum to 1. "
-            "(`masked_fill` returns a new tensor: is it kept?)",
+            "You hide keys only after the softmax, so the rows no longer sum to 1.",
         ),
         Mistake("return scores.softmax(-1)", MASK_UNUSED),
         Mistake(
@@ -314,6 +327,10 @@ padding_mask = Exercise(
             (".unsqueeze(1)", ".unsqueeze(1).repeat(1, token_ids.shape[1], 1)", f".unsqueeze(1) & {REAL}.unsqueeze(2)"),
             "Your mask is (B, T, T). It should hide keys only, with one row that all the queries share.",
         ),
+        Mistake(
+            ("!= pad_id", "!= (pad_id or 1)", "!= (pad_id or -1)"),
+            "You treat a `pad_id` of 0 as if none were given. `or` and `if` take 0 for false.",
+        ),
         Mistake(("!= pad_id", "!= 0"), "You take 0 for the pad id, whatever `pad_id` says."),
         Mistake(
             (REAL, f"({REAL} & (token_ids != 0))"),
@@ -327,6 +344,7 @@ padding_mask = Exercise(
                 REAL,
                 f"(torch.ones_like(token_ids).cumsum(1) <= {REAL}.sum(1, keepdim=True))",
                 f"{REAL}.cumprod(1).bool()",
+                f"{REAL}.flip(1).cumsum(1).flip(1).bool()",
             ),
             "You assume that the pads come last. They may stand anywhere.",
         ),

@@ -196,7 +196,11 @@ multi_head_attention = Exercise(
         ),
         "layers_biased": "A projection has no bias. All four have one.",
         "layers_learn": "A projection is frozen: its parameters do not require gradients.",
-        "refuses_bad_sizes": "Your module accepts heads that do not divide `embed_dim`. It must raise ValueError.",
+        "no_other_parameters": "Your module has parameters besides those of the four projections. It needs no others.",
+        "refuses_bad_sizes": (
+            "Your module accepts heads that do not divide `embed_dim`. Given 4 heads for 6 features, say, or for 2, it "
+            "must raise ValueError."
+        ),
         "refuses_with_value_error": (
             "You refuse heads that do not divide `embed_dim` with another error, as `assert` does. It must be a "
             "ValueError."

@@ -319,6 +319,10 @@ rms_norm = Exercise(
             (".mean(dim", ".sum(dim"), "You divide by the vector's length: the squares are added up, not averaged."
         ),
         Mistake(
+            "return F.normalize(x, dim=-1) * x.shape[-1] ** -0.5 * gamma",
+            "You divide a unit vector by √C. Its root mean square is 1/√C, so that factor goes the wrong way.",
+        ),
+        Mistake(
             (MEAN_SQUARE, "x.mean(-1, keepdim=True).square()"),
             "You square the mean. It is the squares that are averaged.",
         ),

@@ -3,6 +3,7 @@
 from attngrade.authoring.common import softmax_mistakes
 from attngrade.authoring.sentences import (
     ALL_AXES,
+    ELEMENTWISE,
     KEYS_AS_ROWS,
     MEAN_FOR_DOT,
     MIXES_BY_SCORES,
@@ -14,7 +15,6 @@ from attngrade.authoring.sentences import (
 from attngrade.authoring.spec import FUSED_ATTENTION, Case, Draw, Exercise, Mistake, case
 
 PROJECTION_SHAPES = {"x": "..., T, C", "w_q": "d, C", "w_k": "d, C", "w_v": "dv, C"}
-ELEMENTWISE = "You multiply entry by entry, with `*`. A matrix product also adds up along the shared axis."
 SCALED = "Your scores are scaled down. Here they are raw dot products: scaling comes in notebook 03."
 
 

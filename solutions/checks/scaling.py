@@ -86,6 +86,10 @@ dot_product_variance = Exercise(
             "taken.",
         ),
         Mistake(
+            ("math.sqrt(d_k)", "d_k / 2"),
+            "You divide by d_k and then by 2, not by the root of d_k. Mind that `**` binds more tightly than `/`.",
+        ),
+        Mistake(
             ("math.sqrt(d_k)", "(d_k / 2)"),
             "You divide by half of d_k, not by its root. Mind that `**` binds more tightly than `/`.",
         ),
@@ -163,6 +167,11 @@ scaled_dot_product_attention = Exercise(
                 "k.shape[0]": "the first axis's size",
                 "q.shape[1]": "the second axis's size, which changes with a batch",
             },
+        ),
+        Mistake(
+            (SCALE, "/ k.shape[0] ** -0.5", "/ k.shape[-2] ** -0.5"),
+            "You take a number of keys or examples for the size of one key, and your scale goes the wrong way: "
+            "to divide by an inverse root is to multiply.",
         ),
         *softmax_mistakes("scores"),
         *fill_mistakes("-math.inf"),

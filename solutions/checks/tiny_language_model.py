@@ -56,6 +56,14 @@ sinusoidal_positions = Exercise(
             "Every pair of columns has the same frequency: your exponent is always 0, as `//` would make it.",
         ),
         Mistake(
+            (
+                ANGLES,
+                "positions * (even * (-math.log(10000) // d_model)).exp()",
+                "positions * (even * -(math.log(10000) // d_model)).exp()",
+            ),
+            "Your exponent is rounded to a whole number by `//`. Plain division is `/`.",
+        ),
+        Mistake(
             ("(even / d_model)", "even / d_model", "even"),
             "Your exponent is not divided by `d_model`. Mind that `**` binds more tightly than `/`.",
         ),
@@ -416,7 +424,7 @@ def distribution_cases(draw: Draw) -> list[Case]:
         case("the logits are float64", draw.distinct(2, T, V).double(), top_k=2),
     ]
     for one in cases:
-        one.exact_zeros = True
+        one.exact_zeros, one.gradients = True, False
     return cases
 
 
@@ -457,6 +465,15 @@ next_token_distribution = Exercise(
             ("/ temperature", "/ (temperature if top_k is None else 1)", "/ (1 if top_k is None else temperature)"),
             "The temperature is used on only one of the two paths, with and without `top_k`.",
         ),
+        Mistake(("/ temperature", "/ temperature**2"), "You divide by the temperature twice."),
+        Mistake(
+            [(f"{LAST} /", f"{LAST}.log_softmax(-1) /"), (RESULT, "return last.exp()")],
+            "You apply the temperature after `log_softmax` and do not normalise again, so the rows do not sum to 1.",
+        ),
+        Mistake(
+            ("min(top_k, last.shape[-1])", *(f"top_k if top_k {fits} last.shape[-1] else 1" for fits in ("<", "<="))),
+            "When `top_k` reaches the vocabulary's size, or passes it, you keep one token. All of them should stay.",
+        ),
         Mistake(("dim=-1", "dim=0"), "Your softmax ran over the batch, not over the vocabulary."),
         Mistake((RESULT, "return last"), "You return logits: there is no softmax."),
         Mistake((RESULT, "return last.log_softmax(-1)"), "You return the logarithms of the probabilities."),
@@ -464,7 +481,7 @@ next_token_distribution = Exercise(
             (RESULT, "return last.argmax(-1)", "return last.argmax(-1, keepdim=True)"),
             "You choose a token. The task asks for the probabilities of all of them.",
         ),
-        Mistake((FILTER, "last"), "`top_k` has no effect. (`masked_fill` returns a new tensor: is it kept?)"),
+        Mistake((FILTER, "last"), "`top_k` has no effect."),
         Mistake(
             (FILTER, "last.topk(min(top_k, last.shape[-1])).values"),
             "You return only the k best, so their places in the vocabulary are lost. The others stay, with "
@@ -633,7 +650,7 @@ generate = Exercise(
         ),
         Mistake(
             (APPEND, "token_ids"),
-            "Your result is the prompt alone: no token is added. (`torch.cat` returns a new tensor: is it kept?)",
+            "Your result is the prompt alone: no token is added.",
         ),
         Mistake(
             (APPEND, "torch.cat([next_ids, token_ids], dim=1)"), "You put each new token in front. It goes at the end."

@@ -1,18 +1,14 @@
 """What is committed is what `make notebooks` makes, and it gives no answer away."""
 
-import shutil
-
 import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 
 from attngrade.authoring import worked
 from attngrade.authoring.build import learner_notebooks
-from attngrade.authoring.keys import write_keys
 from attngrade.authoring.lessons import answer_sources, lesson_paths
 from attngrade.authoring.notebooks import GUARD, source_notebook, write_notebook
 from attngrade.errors import CourseError
-from attnlab.checking.answer_key import VISIBLE_KEYS
 from support import ROOT, SOLUTIONS, leaks, references, text_of
 
 STALE = "is stale: run `make notebooks`"
@@ -47,14 +43,6 @@ def test_the_worked_notebook_is_current(lesson):
 def test_no_notebook_outlives_its_lesson():
     for folder in (ROOT / "notebooks", SOLUTIONS / "notebooks"):
         assert sorted(path.stem for path in folder.glob("*.ipynb")) == [lesson.stem for lesson in LESSONS]
-
-
-def test_the_keys_are_current_within_tolerance(tmp_path):
-    keys = shutil.copytree(VISIBLE_KEYS, tmp_path / "keys")
-    write_keys(SOLUTIONS, keys)  # it rewrites only a key that differs by more than rounding
-    before, after = ({path.name: path.read_bytes() for path in each.iterdir()} for each in (VISIBLE_KEYS, keys))
-    changed = sorted(name for name in before | after if before.get(name) != after.get(name))
-    assert not changed, f"helpers/attnlab/keys {STALE}"
 
 
 @each_lesson

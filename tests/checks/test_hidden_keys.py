@@ -13,11 +13,11 @@ from sample_answers import ANSWERS, EXERCISES, REFERENCES, hidden_key
 
 
 @pytest.mark.parametrize("name", REFERENCES)
-def test_right_answers_pass_under_fifty_keys(name):
-    """The answers take turns, one for each key. With ALL_KEYS=1 each meets all fifty, which takes minutes."""
+def test_right_answers_pass_under_other_keys(name):
+    """The answers take turns, one for each of five keys. THOROUGH=1 makes it fifty; ALL_KEYS=1, all for each."""
     answers = [answer for answer in ANSWERS if answer.right and answer.name == name]
     functions = [answer.compile() for answer in answers] or [REFERENCES[name].compile()]
-    for seed in range(50):
+    for seed in range(50 if os.environ.get("THOROUGH") or os.environ.get("ALL_KEYS") else 5):
         key = hidden_key.__wrapped__(name, seed)
         task = key.task | {"cases": [case | {"nudge": []} for case in key.task["cases"]]}
         for fn in functions if os.environ.get("ALL_KEYS") else [functions[seed % len(functions)]]:

@@ -1,9 +1,10 @@
 """Make keys: draw an exercise's cases, and record what the probe sees of its reference and of each known mistake."""
 
 import dataclasses
+import hashlib
 import inspect
 import itertools
-import math
+import json
 import re
 import runpy
 import warnings
@@ -15,17 +16,19 @@ from typing import Any
 from torch import Tensor
 
 from attngrade.authoring.lessons import lesson_paths, reference_namespace, reference_sources
-from attngrade.authoring.mistakes import wrong_sources
+from attngrade.authoring.mistakes import common_slips, wrong_sources
 from attngrade.authoring.spec import Draw, Exercise
 from attngrade.errors import CourseError
 from attnlab.checking import codec
 from attnlab.checking.answer_key import KEY_FORMAT, AnswerKey, Case, Seen
-from attnlab.checking.compare import close, find_faults
-from attnlab.checking.known_mistakes import Fingerprint, fingerprint, is_telling, recognise
+from attnlab.checking.compare import close, find_faults, parts, pattern
+from attnlab.checking.diagnose import EXTRA, NEEDED
+from attnlab.checking.known_mistakes import Fingerprint, fingerprint, recognise
 from attnlab.checking.observation import has_effect, observe_case, undisturbed
 from attnlab.checking.probes import probe_named
 
 DRAWS = 12  # an unlucky draw can hide a mistake, so there are several tries
+RECIPE = 1  # raise it when a change to the code that makes keys changes them: they then all count as out of date
 
 
 class WeakKey(CourseError):
@@ -60,7 +63,7 @@ def load_references(solutions: Path, names: Iterable[str] | None = None) -> dict
 
 
 def write_keys(solutions: Path, out_dir: Path, seed: int | None = None, names: Iterable[str] | None = None) -> None:
-    """Write the visible keys, or with a seed a course's hidden ones. A file that is still right is left alone."""
+    """Write the visible keys, or with a seed a course's hidden ones. A visible key that is current is left alone."""
     exercises = load_exercises(solutions)
     chosen = list(exercises if names is None else names)
     references = load_references(solutions, chosen)
@@ -68,9 +71,9 @@ def write_keys(solutions: Path, out_dir: Path, seed: int | None = None, names: I
         raise CourseError(f"{missing[0]} needs both an answer cell in a lesson and an entry in solutions/checks/.")
     out_dir.mkdir(parents=True, exist_ok=True)
     for name in chosen:
-        path, data = out_dir / f"{name}.json", key_bytes(make_key(exercises[name], references[name], seed))
-        if not path.exists() or not equivalent(codec.loads(path.read_bytes()), codec.loads(data)):
-            path.write_bytes(data)
+        path = out_dir / f"{name}.json"
+        if seed is not None or not is_current(path, exercises[name], references[name]):
+            path.write_bytes(key_bytes(make_key(exercises[name], references[name], seed)))
     if names is None and seed is None:
         for path in out_dir.glob("*.json"):
             if path.stem not in exercises:
@@ -82,20 +85,36 @@ def key_bytes(key: AnswerKey) -> bytes:
     return codec.dumps({"format": KEY_FORMAT} | fields) + b"\n"
 
 
-def equivalent(old: Any, new: Any) -> bool:
-    """Equal, but for the last digits, which differ from one CPU to another."""
-    if type(old) is not type(new):
-        return False
-    if isinstance(old, dict):
-        return old.keys() == new.keys() and all(equivalent(old[name], new[name]) for name in old)
-    if isinstance(old, list) and old and all(isinstance(item, float) for item in old + new):
-        return close(old, new, 2e-3)
-    if isinstance(old, list):
-        return len(old) == len(new) and all(map(equivalent, old, new))
-    if isinstance(old, Tensor):
-        tolerance = 2e-3 if old.element_size() == 2 else 2e-5
-        return old.dtype == new.dtype and (old.equal(new) or close(old, new, tolerance))
-    return math.isclose(old, new, rel_tol=1e-6) if isinstance(old, float) else old == new
+def is_current(path: Path, exercise: Exercise, reference: Reference) -> bool:
+    return path.exists() and codec.loads(path.read_bytes()).get("made_from") == source_hash(exercise, reference)
+
+
+def source_hash(exercise: Exercise, reference: Reference) -> str:
+    """A hash of what a visible key is made from. Comments, docstrings, layout and points do not count."""
+    cases = exercise.cases(Draw(f"{exercise.name} None 0", hidden=False))
+    ingredients = vars(exercise) | {
+        "points": None,
+        "cases": [vars(case) for case in cases],
+        "expect": exercise.expect and [exercise.expect(*case.args.values(), **case.options) for case in cases],
+        "mistakes": [[one.says, *map(_code, wrong_sources(reference.source, one))] for one in exercise.mistakes],
+        "reference": _code(reference.source),
+        "recipe": RECIPE,
+    }
+    # A field that is not set is left out, so that adding a new field to Exercise makes no key out of date.
+    text = json.dumps({name: value for name, value in ingredients.items() if value}, default=_rough, sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def _code(source: str) -> list[str]:
+    """The words and signs of the source, which are the same under every version of Python."""
+    code = re.sub(r'""".*?"""|#[^\n]*', "", source, flags=re.DOTALL)
+    return re.findall(r"^ +(?=\S)|\w+|\S", code, flags=re.MULTILINE)
+
+
+def _rough(tensor: Tensor) -> str:
+    """A tensor in a few digits, because the last ones differ from one CPU to another."""
+    values = tensor.double().nan_to_num(0, 1, -1).abs()
+    return f"{tensor.dtype} {list(tensor.shape)} {(values * pattern(values).abs()).sum():.3g}"
 
 
 def make_key(exercise: Exercise, reference: Reference, seed: int | None = None) -> AnswerKey:
@@ -106,8 +125,10 @@ def make_key(exercise: Exercise, reference: Reference, seed: int | None = None) 
         except WeakKey as error:
             problem = error
             continue
-        if seed is None:  # pairs take most of the time, and matter only while a learner is still at work
+        if seed is None:  # these take most of the time, and matter only while a learner is still at work
+            _add_common_slips(key, reference)
             _add_pairs(key, exercise, reference)
+            key.made_from = source_hash(exercise, reference)
         return key
     raise problem
 
@@ -126,7 +147,14 @@ def bare_key(exercise: Exercise, reference: Reference, draw: Draw) -> AnswerKey:
             raise CourseError(f"The reference of {exercise.name} raises {errors[0]['message']}")
         if probe_named(exercise.probe).nudges:
             _choose_nudges(fn, exercise.probe, cases, [one["result"] for one in seen])
-    expected: list[Seen] = [{"result": one["result"], "gradients": one["gradients"]} for one in seen]
+    expected: list[Seen] = [
+        {
+            "result": one["result"],
+            "gradients": one["gradients"],
+            "operations": [name for name in one["operations"] if name in EXTRA | NEEDED],
+        }
+        for one in seen
+    ]
     if exercise.expect:
         for case, one in zip(cases, expected, strict=True):
             one["result"] = exercise.expect(*case.args.values(), **case.options)
@@ -167,24 +195,41 @@ def _add_mistakes(key: AnswerKey, exercise: Exercise, reference: Reference) -> N
                 raise CourseError(f"{key.name}: this known mistake uses an undefined name: {mistake.says}")
             key.mistakes.append({"says": mistake.says, "prints": prints})
     for known in key.mistakes:
-        if (says := recognise(key, known["prints"])[0]) != known["says"]:
-            raise WeakKey(f"{key.name}: two known mistakes cannot be told apart:\n  {known['says']}\n  {says}")
+        # Mistakes that end in the same error or NaN are named together, as possibilities. Others must differ.
+        match = recognise(key, known["prints"])
+        if _is_telling(known["prints"]) and (match is None or match.sentences != [known["says"]]):
+            listed = "\n  ".join(match.sentences if match else [known["says"]])
+            raise WeakKey(f"{key.name}: known mistakes cannot be told apart:\n  {listed}")
 
 
-def _opening(prints: list[Fingerprint]) -> tuple[int, list[Any]]:
-    """The first rung that fails, and its fingerprint."""
-    return next(((rung, one) for rung, one in enumerate(prints) if one), (len(prints), []))
+def _add_common_slips(key: AnswerKey, reference: Reference) -> None:
+    """The slips that any exercise invites, where they fail in a way that none of its own known mistakes does."""
+    for source, says in common_slips(reference.source):
+        prints = _fingerprints(key, reference.compile(source))
+        if any(prints) and not ((match := recognise(key, prints)) and match.fit == "whole"):
+            key.mistakes.append({"says": says, "prints": prints, "common": True})
+
+
+def _opening(prints: list[Fingerprint]) -> int:
+    """The first rung that fails."""
+    return next(rung for rung, one in enumerate(prints) if one)
+
+
+def _is_telling(prints: list[Fingerprint]) -> bool:
+    """Does the first failing case give wrong numbers, and not just an error, NaN or zeros?"""
+    kind, _, numbers = next(filter(None, prints))
+    return kind in ("values", "shape") and any(numbers)
 
 
 def _add_pairs(key: AnswerKey, exercise: Exercise, reference: Reference) -> None:
     """Two mistakes on one rung of the ladder look like neither. Record each such pair as a mistake of its own."""
     sentences = [known["says"] for known in key.mistakes]
-    openings = {known["says"]: _opening(known["prints"]) for known in reversed(key.mistakes)}
+    alone = {known["says"]: known["prints"] for known in reversed(key.mistakes)}
     for first, second in itertools.combinations(exercise.mistakes, 2):
-        if isinstance(first.edit, str) or isinstance(second.edit, str):
+        if isinstance(first.edit, str) or isinstance(second.edit, str) or first.says == second.says:
             continue
-        (low, opening), (high, _) = sorted((openings[first.says], openings[second.says]), key=lambda found: found[0])
-        if low < high and is_telling(opening, key):  # the ladder names the lower one by itself
+        lower, higher = sorted((alone[first.says], alone[second.says]), key=_opening)
+        if max(_opening(lower), 1) < _opening(higher) and _is_telling(lower):  # the ladder names the lower one alone
             continue
         try:
             with warnings.catch_warnings(action="error", category=SyntaxWarning):
@@ -192,10 +237,20 @@ def _add_pairs(key: AnswerKey, exercise: Exercise, reference: Reference) -> None
         except (CourseError, SyntaxError):  # the two edit the same words
             continue
         prints = _fingerprints(key, fn)
-        opening = _opening(prints)[1]
-        if opening and opening[0] in ("values", "shape") and "nan" not in opening[1]:
-            says, fit = recognise(key, prints)
-            if fit != "whole" and says not in (first.says, second.says):
-                key.mistakes.append(
-                    {"pair": [sentences.index(first.says), sentences.index(second.says)], "prints": prints}
-                )
+        if any(prints) and _is_telling(prints) and not _returns_an_input(key, fn, _opening(prints)):
+            match = recognise(key, prints)
+            fit, named = (match.fit, match.sentences[0]) if match else ("possible", "")
+            if fit == "possible" or (fit == "partial" and named not in (first.says, second.says)):
+                pair = [sentences.index(first.says), sentences.index(second.says)]
+                key.mistakes.append({"pair": pair, "prints": prints})
+
+
+def _returns_an_input(key: AnswerKey, fn: Any, rung: int) -> bool:
+    """Any number of slips end like that, so it says nothing about which two were made."""
+    with undisturbed():
+        result = parts(observe_case(fn, key.task["probe"], key.cases[rung])["result"])[0]
+    return any(isinstance(value, Tensor) and close(result, value, 1e-6) for value in key.cases[rung].args.values())
+
+
+if __name__ == "__main__":
+    write_keys(Path("solutions"), Path("helpers/attnlab/keys"))

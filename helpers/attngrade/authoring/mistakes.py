@@ -2,11 +2,35 @@
 
 import re
 import textwrap
+from collections.abc import Iterator
 
+from attngrade.authoring.sentences import ALL_AXES, ELEMENTWISE, FROM_THE_FRONT
 from attngrade.authoring.spec import Mistake
 from attngrade.errors import CourseError
 
 SOLUTION = re.compile(r"( *)### BEGIN SOLUTION\n.*### END SOLUTION", re.DOTALL)
+# Slips that any exercise invites: a pattern in the reference, what is typed in its place, and what to say.
+COMMON_SLIPS = [
+    (" @ ", " * ", ELEMENTWISE),
+    (" / ", " // ", "You divide with `//`, which rounds down to a whole number. Plain division is `/`."),
+    (
+        ", keepdim=True",
+        "",
+        "A sum, mean or maximum has lost its axis, so it lines up with the wrong one. See `keepdim`.",
+    ),
+    (r"\.transpose\(-2, -1\)|\.mT\b", ".T", ALL_AXES),
+    (r"\.transpose\(-2, -1\)|\.mT\b", ".transpose(0, 1)", ALL_AXES),
+    (r"\.transpose\(-2, -1\)|\.mT\b", ".transpose(1, 2)", FROM_THE_FRONT),
+    (r"\.transpose\(-2, -1\)|\.m?T\b", "", "A factor of a matrix product is not transposed, so the wrong axes meet."),
+    (r"weights @ (?=v\b)", "", "Your weights are never applied: the values come out unmixed."),
+    (
+        r"(?<=\.chunk\(\d), dim=-?\d|(?<=\]), dim=-?\d(?=\))",
+        "",
+        "You cut or join along axis 0, as happens with no `dim`.",
+    ),
+    (r"\.sum\(", ".mean(", "You take a mean where a sum belongs."),
+    (r"\.mean\(", ".sum(", "You take a sum where a mean belongs."),
+]
 
 
 def wrong_sources(source: str, mistake: Mistake) -> list[str]:
@@ -20,6 +44,15 @@ def wrong_sources(source: str, mistake: Mistake) -> list[str]:
         return [source]
     old, *ways = mistake.edit
     return [_replace(source, old, new) for new in ways]
+
+
+def common_slips(source: str) -> Iterator[tuple[str, str]]:
+    """The source with one common slip made in it, for each place that invites one, and what to say about it."""
+    solutions = [found.span() for found in SOLUTION.finditer(source)]
+    for old, new, says in COMMON_SLIPS:
+        for found in re.finditer(old, source):
+            if any(start < found.start() < end for start, end in solutions):
+                yield source[: found.start()] + new + source[found.end() :], says
 
 
 def _replace_solution(source: str, body: str) -> str:

@@ -3,6 +3,7 @@
 ALL_AXES = "You swap the wrong axes once there is a batch: `.T` reverses them all, and 0 and 1 count from the front."
 BOOL_ONLY = "Your masking works only with a bool mask. Here a mask may also hold 0s and 1s, in any dtype."
 CAUSAL_UNASKED = "You hide later tokens although no mask was given. With no mask, every key is visible."
+ELEMENTWISE = "You multiply entry by entry, with `*`. A matrix product also adds up along the shared axis."
 FROM_THE_FRONT = (
     "You count an axis from the front, which fits only one number of batch dimensions. Count from the back."
 )
@@ -14,7 +15,7 @@ INVERTED_MASK = "You read the mask backwards: you hide the keys where it is True
 KEYS_AS_ROWS = "Queries and keys have changed places: your scores have a row for each key, not one for each query."
 MASKED_TOO_LATE = "You hide keys after the softmax, so the rows no longer sum to 1. Hide them before it."
 MASK_ADDED = "You add the mask to the scores. That nudges keys, but hides none."
-MASK_UNUSED = "The mask has no effect. (`masked_fill` returns a new tensor: is it kept?)"
+MASK_UNUSED = "The mask has no effect."
 MEAN_FOR_DOT = "You average over the features, where a dot product adds up."
 MIXES_BY_SCORES = "You mix the values by the raw scores, not by the weights."
 NOT_SCALED = "Your scores are not scaled, so they are too large when they reach softmax."

@@ -14,14 +14,14 @@ import sys
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from attnlab.checking.answer_key import AnswerKey, exercise_names, visible_key
-from attnlab.checking.compare import find_faults
+from attnlab.checking.compare import Fault, find_faults
 from attnlab.checking.diagnose import diagnose
-from attnlab.checking.learner_code import exercises_called
+from attnlab.checking.learner_code import as_written, exercises_called
 from attnlab.checking.observation import observe, undisturbed
-from attnlab.checking.render import describe, without_colour, wrapped
+from attnlab.checking.render import describe, warning, without_colour, wrapped
 
 __all__ = ["CheckFailed", "check", "hint"]
 
@@ -48,7 +48,7 @@ class Verdict:
     name: str
     status: str  # "passed", "failed" or "not_attempted"
     says: str  # the cause: no value from any case, so it is safe to show for a hidden answer key
-    details: str = ""  # the example, with its heat maps' colours: never shown for a hidden answer key
+    details: str = ""  # the example in colour, or a warning under a tick: never shown for a hidden answer key
     named: bool = False  # whether `says` points at a cause
 
     @property
@@ -58,7 +58,7 @@ class Verdict:
 
     def text(self, colour: bool = False) -> str:
         if self.status == "passed":
-            return f"✓ {self.name}: {self.says}"
+            return f"✓ {self.name}: {self.says}\n{self.details}".rstrip()
         pieces = [f"\x1b[1m{self.heading}\x1b[0m\n{self.says}", self.details, f"Stuck? hint({self.name})"]
         text = "\n\n".join(piece for piece in pieces if piece)
         return text if colour else without_colour(text)
@@ -99,7 +99,7 @@ def _judge(key: AnswerKey, observation: Any, earlier: Mapping[str, Verdict]) -> 
     cases = observation["cases"]
     faults = find_faults(key, cases)
     if not any(faults):
-        return Verdict(key.name, "passed", f"All {len(cases)} cases are right. Well done.")
+        return Verdict(key.name, "passed", f"All {len(cases)} cases are right. Well done.", warning(cases))
     unwritten = all(seen.get("error", {}).get("unwritten") for seen in cases)
     for name, other in earlier.items():
         if name != key.name and name in observation["calls"] and other.status != "passed":
@@ -111,9 +111,9 @@ def _judge(key: AnswerKey, observation: Any, earlier: Mapping[str, Verdict]) -> 
     if unwritten:
         says = "Not attempted yet. Put your code in place of `raise NotImplementedError()`, and run its cell again."
         return Verdict(key.name, "not_attempted", says)
-    says, named = diagnose(key, cases, faults)
-    rung, fault = next((rung, fault) for rung, fault in enumerate(faults) if fault)
-    return Verdict(key.name, "failed", says, describe(key, rung, cases[rung], fault), named)
+    found = diagnose(key, cases, faults)
+    details = describe(key, found.rung, cases[found.rung], cast(Fault, faults[found.rung]), found.clue)
+    return Verdict(key.name, "failed", found.says, details, found.named)
 
 
 def hint(fn: Any, name: str | None = None) -> None:
@@ -132,7 +132,7 @@ def _show(text: str) -> None:
 
 
 def _exercise_of(fn: Any, name: str | None) -> str:
-    name = name or (fn if isinstance(fn, str) else getattr(fn, "__name__", None))
+    name = name or (fn if isinstance(fn, str) else getattr(as_written(fn), "__name__", None))
     if name is None:
         raise CheckFailed(f"Pass the function or class itself, without calling it. This is a {type(fn).__name__}.")
     if name not in exercise_names():

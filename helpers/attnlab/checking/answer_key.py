@@ -11,26 +11,40 @@ from attnlab.checking import codec
 
 KEY_FORMAT = 1
 VISIBLE_KEYS = Path(__file__).parent.parent / "keys"
+OWN_KEYS = Path("answer_keys")  # an instructor's own exercises: beside the notebook, which is where its kernel runs
 
 
 class Raised(TypedDict):
     message: str  # the last line of the traceback
     line: str  # the learner's line that was running
     unwritten: bool  # it is the stub's NotImplementedError
+    step: int  # how many PyTorch operations ran before it
+
+
+class Origin(TypedDict):
+    """The operation at which a run broke down: it raised, or made the NaN or infinity that is in the result."""
+
+    operation: str
+    causes: list[str]  # for NaN and infinity: keys of breakdowns.CAUSES, the earliest first
+    shapes: list[list[int]]  # of the tensors that it was given
+    settings: list[str]  # the plain numbers that it was given
+    numbers: list[float]  # a summary of those tensors
+    line: str
 
 
 class Seen(TypedDict, total=False):
-    """What happened when an answer ran on one case. An answer key keeps the first two fields of its reference."""
+    """What happened when an answer ran on one case. An answer key keeps a few of these for its reference."""
 
     result: Any  # tensors, numbers and lists of them; anything else is replaced by the name of its type
     gradients: dict[str, Tensor]  # for each argument that a gradient reached
     error: Raised  # in place of a result
     backward_error: Raised  # in place of gradients
+    origin: Origin
     changed: list[str]  # arguments that were changed in place
     no_effect: list[str]  # arguments that were nudged, and did not move the result
     facts: dict[str, bool]  # what the exercise's probe found out
     operations: list[str]  # the names of the PyTorch operations that ran
-    lines: dict[str, str]  # what the watch noticed -> the learner's line where it first happened
+    lines: dict[str, str]  # what the watch noticed -> the learner's line, or lines, where it happened
     printed: str
 
 
@@ -62,6 +76,7 @@ class AnswerKey:
     rules: dict[str, str]  # a fact that a special probe reports -> what to say when it is false
     any_number: bool  # an int, a float and a scalar tensor are all acceptable
     sums_to_one: bool  # the input is a distribution, so its gradient is defined only up to a constant
+    made_from: str = ""  # a hash of all that went into this key, which tells whether it is out of date
 
     @functools.cached_property
     def cases(self) -> list[Case]:
@@ -78,11 +93,20 @@ def read_key(path: Path) -> AnswerKey:
         raise ValueError(f"Cannot read the key {path}: {error}") from None
 
 
-@functools.cache
 def exercise_names() -> list[str]:
-    return sorted(path.stem for path in VISIBLE_KEYS.glob("*.json"))
+    return sorted({*_course_names(), *(path.stem for path in OWN_KEYS.glob("*.json"))})
+
+
+def visible_key(name: str) -> AnswerKey:
+    own = OWN_KEYS / f"{name}.json"
+    return read_key(own) if own.exists() else course_key(name)
 
 
 @functools.cache
-def visible_key(name: str) -> AnswerKey:
+def _course_names() -> list[str]:
+    return [path.stem for path in VISIBLE_KEYS.glob("*.json")]
+
+
+@functools.cache
+def course_key(name: str) -> AnswerKey:
     return read_key(VISIBLE_KEYS / f"{name}.json")

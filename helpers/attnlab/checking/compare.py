@@ -9,7 +9,8 @@ from torch import Tensor
 
 from attnlab.checking.answer_key import AnswerKey, Case, Seen
 
-FINER_POINTS = {"dtype": 1, "gradient": 2, "no_gradient": 2, "device": 3}  # in the order in which they are raised
+# Faults of an answer whose values are right, in the order in which they are brought up.
+FINER_POINTS = {"dtype": 1, "gradient": 2, "no_gradient": 2, "nan_gradient": 2, "device": 3}
 
 
 @dataclass
@@ -32,6 +33,21 @@ def close(got: Any, want: Any, tolerance: float) -> bool:
     return not want.numel() or bool((got - want).abs().max() <= tolerance * want.abs().max().clamp(min=1))
 
 
+def pattern(like: Tensor, phase: float = 0.0) -> Tensor:
+    """Fixed numbers with no symmetry, in the shape of `like`."""
+    steps = torch.arange(like.numel(), dtype=torch.float64)
+    return torch.cos(steps * (steps + 1.7) + phase + 0.5).reshape(like.shape)
+
+
+def summary(value: Any) -> list[float]:
+    """Three numbers that two different tensors are unlikely to share. NaN, infinities and huge fills count as 0."""
+    values = as_tensor(value).nan_to_num(0, 0, 0)
+    if isinstance(value, Tensor) and value.is_floating_point() and (small := values.abs() < 6e4).any():
+        values = values * small
+    numbers = values.norm(), (values * pattern(values)).sum(), (values * pattern(values, 1.5)).sum()
+    return [float(f"{number:.7g}") for number in numbers]
+
+
 def parts(result: Any) -> list[Any]:
     return [part for item in result for part in parts(item)] if isinstance(result, list) else [result]
 
@@ -51,8 +67,8 @@ def find_faults(key: AnswerKey, cases: list[Seen]) -> list[Fault | None]:
 
 def find_fault(key: AnswerKey, case: Case, seen: Seen, expected: Seen) -> Fault | None:
     """The most basic thing that is wrong on this case, if anything is."""
-    for pattern, called in key.bans.items():
-        if any(re.search(pattern, name) for name in seen["operations"]):
+    for banned, called in key.bans.items():
+        if any(re.search(banned, name) for name in seen["operations"]):
             return Fault("banned", called)
     for rule in key.rules:
         if seen["facts"].get(rule) is False:

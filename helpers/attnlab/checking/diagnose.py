@@ -1,7 +1,9 @@
 """Name the cause of a fault in a sentence or two, with no value from any case and none of the learner's text."""
 
 import itertools
+import re
 from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -9,10 +11,14 @@ from torch import Tensor
 
 from attnlab.checking import exceptions, relations
 from attnlab.checking.answer_key import AnswerKey, Case, Seen
+from attnlab.checking.breakdowns import CAUSES
 from attnlab.checking.compare import Fault, as_tensor, close, layout, parts
-from attnlab.checking.known_mistakes import fingerprint, recognise
+from attnlab.checking.known_mistakes import Match, fingerprint, recognise
 from attnlab.checking.probes import probe_named
+from attnlab.checking.watch import EASILY_DROPPED
 
+LIKELY, POSSIBLE, POSSIBLE_MANY = "A likely cause:", "One possible cause:", "Possible causes:"
+OFTEN_DROPPED = ("masked_fill", "cat", "scatter", "tril", "triu")
 SAYS = {
     "banned": "Your answer calls {about}, which would do the exercise for you. Build it from simpler operations.",
     "changed": "Your code changes its input `{about}` in place (`+=`, `x[...] =`, a method that ends in `_`). "
@@ -27,41 +33,120 @@ SAYS = {
     "nan_gradient": "Your values are right, but the gradient for `{about}` holds NaN. "
     "A NaN that is covered up afterwards still spoils the backward pass: keep it from arising.",
 }
+SUSPECTS = {  # see watch.SUSPECTS
+    "einsum": "Your einsum has two different letters for the axis that its inputs share, so it sums each separately.",
+    "inner": "You use `inner` on a batch, so every example meets every other. `@` pairs the batch axes up.",
+    "T": "You use `.T` on a tensor with a batch axis. It reverses all the axes, not just the last two.",
+    "softmax": "You give softmax no `dim`, so PyTorch picks an axis near the front. Say which one.",
+}
+# Operations that a key notes of its reference, to tell when an answer has one too many, or lacks them all.
+EXTRA = {"relu": "a ReLU", "gelu": "a GELU", "silu": "a SiLU", "sigmoid": "a sigmoid", "tanh": "a tanh"}
+EXTRA |= {"layer_norm": "a LayerNorm"}
+NEEDED = {"softmax": ("softmax|exp|cross_entropy|attention", "no softmax, and no exponential")}
 
 
-def diagnose(key: AnswerKey, cases: list[Seen], faults: list[Fault | None]) -> tuple[str, bool]:
-    """What to say about the first fault on the ladder, and whether that names a cause."""
-    rung, fault = next((rung, fault) for rung, fault in enumerate(faults) if fault)
-    known, fit = recognise(key, list(map(fingerprint, faults, cases)))
-    sure = fit == "whole" or (fit == "likely" and not probe_named(key.task["probe"]).exact)
-    if known and sure and fault.kind != "banned":
-        return known, True
+@dataclass
+class Diagnosis:
+    says: str
+    rung: int  # the case that shows it best
+    named: bool = True  # whether `says` points at a cause
+    clue: str = ""  # which of that case's `lines` it speaks of
+
+
+def diagnose(key: AnswerKey, cases: list[Seen], faults: list[Fault | None]) -> Diagnosis:
+    """What to say about the first fault on the ladder. What is certain comes first, and a guess is called a guess."""
+    first, fault = next((rung, fault) for rung, fault in enumerate(faults) if fault)
+    rung = _raises_soonest(cases, faults, first)
+    match = None if fault.kind == "banned" else recognise(key, list(map(fingerprint, faults, cases)))
+    if match and match.fit == "whole":
+        return Diagnosis(match.sentences[0] + _unused(cases[rung], OFTEN_DROPPED), rung)
     if fault.kind == "rule":
         by_count = fault.about == "size" and "chunk" in cases[rung]["operations"]
-        return key.rules[fault.about] + " (`chunk` takes the number of pieces, not their size.)" * by_count, True
+        return Diagnosis(
+            key.rules[fault.about] + " (`chunk` takes the number of pieces, not their size.)" * by_count, rung
+        )
     if fault.kind in SAYS:
-        return SAYS[fault.kind].format(about=fault.about), True
-    if known and fit == "likely":
-        return f"A likely cause: {known[0].lower()}{known[1:]}", True
-    if known:
-        return f"{known} There may be more to mend after that.", True
-    cause = _general_cause(key, cases, rung, fault)
-    until = f"Your answer is right until {key.cases[rung].adds}." if rung else ""
-    if cause:
-        return f"{cause} {until}".strip(), True
+        return Diagnosis(SAYS[fault.kind].format(about=fault.about) + _possibilities(match), rung)
+    if match and match.fit == "partial":
+        return Diagnosis(f"{LIKELY} {match.sentences[0]} There may be more to fix.", rung)
+    until = f"Your answer is right until {key.cases[first].adds}." if first else ""
+    if found := _from_the_code(key, cases, faults, rung):
+        return replace(found, says=f"{found.says} {until}".strip())
+    if cause := _from_the_result(key, cases, rung, fault):
+        return Diagnosis(f"{cause}{_unused(cases[rung], OFTEN_DROPPED)} {until}".strip() + _possibilities(match), rung)
     if "error" in fault.kind:
-        return f"Your code raises an error. {until}".strip(), bool(until)
-    got, want = as_tensor(fault.got), as_tensor(fault.want)
-    symptom = "has the right shape, but other values than expected"
-    if not want.ndim:
-        symptom = "is too large" if got > want else "is too small"
-    return f"{until} {_subject(key, fault)} {symptom}.".strip(), bool(until)
+        symptom = "Your code raises an error"
+    elif as_tensor(fault.want).ndim:
+        symptom = f"{_subject(key, fault)} has the right shape, but other values than expected"
+    else:
+        symptom = f"{_subject(key, fault)} is too {'large' if fault.got > fault.want else 'small'}"
+    more = _unused(cases[rung], EASILY_DROPPED) or _possibilities(match)
+    return Diagnosis(f"{until} {symptom}.{more}".strip(), rung, named=bool(until or more))
 
 
-def _general_cause(key: AnswerKey, cases: list[Seen], rung: int, fault: Fault) -> str | None:
+def _unused(seen: Seen, operations: Iterable[str]) -> str:
+    name = next((name for name in sorted(operations) if f"unused {name}" in seen["lines"]), None)
+    return f" What your `{name}` returns is never used. It makes a new tensor, and changes no old one." if name else ""
+
+
+def _possibilities(match: Match | None) -> str:
+    if match is None:
+        return ""
+    if len(match.sentences) == 1:
+        return f" {POSSIBLE} {match.sentences[0]}"
+    return f" {POSSIBLE_MANY} " + " ".join(f"({n}) {says}" for n, says in enumerate(match.sentences, start=1))
+
+
+def _raises_soonest(cases: list[Seen], faults: list[Fault | None], first: int) -> int:
+    """On a small case a wrong product can broadcast, and a correct line further on gets the error. Look for better."""
+    in_a_row = list(itertools.takewhile(lambda rung: faults[rung] == Fault("error"), range(first, len(cases))))
+    alike = [rung for rung in in_a_row if "origin" in cases[rung] and "origin" in cases[first]]
+    return min(alike, key=lambda rung: cases[rung]["error"]["step"], default=first)
+
+
+def _from_the_code(key: AnswerKey, cases: list[Seen], faults: list[Fault | None], rung: int) -> Diagnosis | None:
+    """A cause that shows in the operations that the answer ran."""
+    seen, fault = cases[rung], faults[rung]
+    if fault is None or fault.kind not in ("values", "shape", "error"):
+        return None
+    if fault.kind == "error" and not exceptions.is_about_shapes(seen["error"]["message"]):
+        return None
+    for clue, says in SUSPECTS.items():
+        if clue in seen["lines"]:
+            return Diagnosis(says, rung, clue=clue)
+    clashes = {at: one["origin"] for at, one in enumerate(cases) if "error" in one and "origin" in one and faults[at]}
+    clashes = {at: one for at, one in clashes.items() if len(one["shapes"]) > 1 and min(map(len, one["shapes"])) > 1}
+    products = [one["shapes"] for one in clashes.values() if one["operation"] == "mul"]
+    if products and len(products) == len(clashes) and all(left[-1] == right[-2] for left, right in products):
+        says = "You multiply entry by entry, with `*`, two tensors whose shapes fit a matrix product. That is `@`."
+        return Diagnosis(says, min(clashes))
+    if rung in clashes and _has_a_fixed_size([one["shapes"] for one in clashes.values()]):
+        says = "Your mask has a fixed size, whatever the length of the input. Cut it down to that length."
+        return Diagnosis(says, rung)
+    if fault.kind == "values" and (wanted := key.expected[rung].get("operations")) is not None:
+        for name, called in EXTRA.items():
+            if name in seen["operations"] and name not in wanted and "caret" not in seen["lines"]:
+                return Diagnosis(f"{LIKELY} You apply {called}, which the task does not ask for.", rung)
+        for name, (others, lacks) in NEEDED.items():
+            has = [any(re.search(others, operation) for operation in one["operations"]) for one in cases]
+            if name in wanted and not has[rung]:
+                return Diagnosis(f"Your code runs {lacks}{' on some inputs: look at your `if`' * any(has)}.", rung)
+    return None
+
+
+def _has_a_fixed_size(clashes: list[list[list[int]]]) -> bool:
+    """Is the larger of two tensors that do not fit the same square on every case, while the smaller one changes?"""
+    larger, smaller = (
+        {tuple(pick(shapes, key=lambda shape: shape[-1])[-2:]) for shapes in clashes} for pick in (max, min)
+    )
+    return len(larger) == 1 < len(smaller) and len(set(larger.pop())) == 1
+
+
+def _from_the_result(key: AnswerKey, cases: list[Seen], rung: int, fault: Fault) -> str | None:
+    """A cause that shows in what came back, or in the error."""
     seen, subject = cases[rung], _subject(key, fault)
     if "error" in fault.kind:
-        return exceptions.explain((seen.get("error") or seen["backward_error"])["message"])
+        return exceptions.explain(seen.get("error") or seen["backward_error"])
     if fault.got is None and fault.kind == "layout":
         return "Your function returns nothing. Is a `return` missing?"
     if fault.kind == "layout":
@@ -89,12 +174,15 @@ def _general_cause(key: AnswerKey, cases: list[Seen], rung: int, fault: Fault) -
         return f"{subject} {relation}." + (
             "" if axes is None else f" It should be ({axes})." if axes else " It should be one number."
         )
-    if as_tensor(fault.got).isnan().any():
-        return f"{subject} holds NaN, as from 0/0, 0 × inf, inf - inf, the mean of an empty slice or a negative root."
-    if as_tensor(fault.got).isinf().any():
-        return f"{subject} holds infinity: you divide by 0 (does a count start at 0?), or something overflows."
-    if "einsum" in seen["lines"]:
-        return "Your einsum has two different letters for the axis that its inputs share, so it sums each separately."
+    if not as_tensor(fault.got).isfinite().all():
+        causes = [CAUSES[cause] for cause in seen["origin"]["causes"] if cause] if "origin" in seen else []
+        what = "NaN" if as_tensor(fault.got).isnan().any() else "infinity"
+        return f"{subject} holds {what}{': ' * bool(causes)}{', and then '.join(causes)}."
+    if isinstance(fault.got, Tensor) and fault.got.numel() > 1 and not fault.got.any():
+        return f"{subject} is all {'False' if fault.got.dtype == torch.bool else 'zeros'}."
+    for name, value in key.cases[rung].args.items():
+        if isinstance(value, Tensor) and value.numel() > 1 and close(fault.got, value, 1e-6):
+            return f"{subject} is just the input `{name}`, unchanged."
     if "caret" in seen["lines"] and as_tensor(fault.want).gt(1).any():
         return "Your code uses `^`, which in Python is exclusive or, not a power."
     if seen["facts"].get("random"):
@@ -104,7 +192,7 @@ def _general_cause(key: AnswerKey, cases: list[Seen], rung: int, fault: Fault) -
     if idle := _without_effect(key, cases):
         return f"`{idle}` has no effect on your result: it is never used, or what is computed from it is thrown away."
     pairs = _pairs(key, cases, key.returns.index(fault.about))
-    words = relations.relation(list(pairs.values()), pairs[rung])
+    words = relations.relation(list(pairs.values()), pairs[rung], probe_named(key.task["probe"]).exact)
     if words is None and subject != _subject(key, fault):
         words = "is not: the mistake lies in how that part is made"
     return words and f"{subject} {words}."

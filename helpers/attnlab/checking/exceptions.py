@@ -2,8 +2,13 @@
 
 import re
 
+from attnlab.checking.answer_key import Raised
+
 EXPLANATIONS = {
-    r"name '(np|numpy|tf|keras|K|einops|rearrange|scipy|time|statistics|math|F|nn|torch)' is not defined": (
+    r"name '(einops|rearrange|reduce|repeat|einsum|time|statistics|math|F|nn|torch)' is not defined": (
+        "Your code uses a name that has not been imported. Run the set-up cell, or import it in your answer's cell."
+    ),
+    r"name '(np|numpy|tf|keras|K|jnp|scipy)' is not defined": (
         "Your code uses a library that is not imported here. Run the set-up cell, and keep to PyTorch for tensors."
     ),
     r"^NameError": "Your code uses a name that is not defined: a typo, a missing `self.`, or a cell that has not run.",
@@ -18,6 +23,15 @@ EXPLANATIONS = {
     r"'NoneType' object|not NoneType|'NoneType'|got \(NoneType": (
         "Your code uses None as if it were a value: an argument that may be None, or a call that returned nothing."
     ),
+    r"got \(bool,|must be Tensor, not bool": (
+        "Your code gives one plain True or False where a tensor is needed. `is`, `not` and `in` ask about a whole "
+        "object; `==` and `~` work entry by entry."
+    ),
+    r"bitwise_xor|for \^": "Your code uses `^`, which in Python is exclusive or. A power is written `**`.",
+    r"softmax\(\) (received an invalid combination of arguments - got \((Tensor)?\)|missing .*dim)": (
+        "You give softmax no `dim`. It needs to know along which axis the results should sum to 1."
+    ),
+    r"EinopsError": "Your einops pattern does not fit the tensor's axes, or a size that it needs is not given.",
     r"'(builtin_function_or_method|method|function)'|not (builtin_function_or_method|method|function)": (
         "Your code uses a function as if it were its result: the parentheses of a call are missing."
     ),
@@ -44,8 +58,11 @@ EXPLANATIONS = {
     r"cannot be interpreted as an integer|slice indices must be|but (found element of type|got) float|type must be tuple of ints": (  # noqa: E501
         "Your code uses a float where a size or an index must be a whole number: `/` always gives a float."
     ),
-    r"unexpected keyword|invalid combination of arg|positional argument|multiple values for arg|must be .*, not": (
-        "A call has the wrong arguments. Keep the stub's signature, and mind that PyTorch's names differ from NumPy's."
+    r"\b(ddof|axes|keepdims|axis|shape|a_min)(=|')": "You use NumPy's name for an argument. PyTorch has another.",
+    r"unexpected keyword": "A call in your code has a keyword argument that the function does not take.",
+    r"missing \d+ required": "A call in your code leaves out an argument that the function needs.",
+    r"invalid combination of arg|positional argument|multiple values for arg|must be .*, not": (
+        "A call in your code has arguments that the function does not take: too many, too few, or of another type."
     ),
     r"values to unpack": (
         "Your code unpacks the wrong number of things: a shape or a result has more or fewer than that."
@@ -84,7 +101,7 @@ EXPLANATIONS = {
     ),
     r"shape of the mask": "Indexing with a mask does not broadcast: it needs the very shape of the tensor.",
     r"must match the (size|existing size)|broadcast": (
-        "Two shapes do not broadcast. They line up from the back: was an axis dropped, or added in the wrong place?"
+        "Two shapes do not broadcast. Lined up from the back, each pair of sizes must be equal, or one of them 1."
     ),
     r"Sizes of tensors must match|stack expects|same number of dimensions|zero-dimensional tensor": (
         "Your code joins tensors whose shapes do not fit along that axis."
@@ -108,5 +125,11 @@ EXPLANATIONS = {
 }
 
 
-def explain(message: str) -> str | None:
-    return next((words for pattern, words in EXPLANATIONS.items() if re.search(pattern, message)), None)
+def is_about_shapes(message: str) -> bool:
+    return message.startswith(("RuntimeError", "ValueError")) and bool(re.search("size|shape|unpack", message))
+
+
+def explain(error: Raised) -> str | None:
+    if not error["line"] and re.match("TypeError.*argument", error["message"]):  # none of the learner's lines ran
+        return "Your function does not take the arguments that the task gives it. Keep the stub's signature."
+    return next((words for pattern, words in EXPLANATIONS.items() if re.search(pattern, error["message"])), None)

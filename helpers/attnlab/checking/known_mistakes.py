@@ -1,82 +1,146 @@
-"""Recognise a known mistake by its fingerprints: a few numbers for each case that sum up how it goes wrong there."""
+"""Recognise a known mistake by its fingerprints: a few numbers for each case that sum up how it goes wrong there.
 
-from typing import Any
+Only numbers are evidence. Many mistakes share an error, a NaN or a result of all zeros, so a known mistake that only
+ends in the same way is no more than a possibility.
+"""
+
+import re
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, Literal
 
 from torch import Tensor
 
 from attnlab.checking.answer_key import AnswerKey, Case, Seen
-from attnlab.checking.compare import Fault, as_tensor, parts
-from attnlab.checking.exceptions import explain
-from attnlab.checking.observation import pattern
+from attnlab.checking.compare import Fault, as_tensor, parts, summary
 from attnlab.checking.probes import probe_named
 
-Fingerprint = (
-    list[Any] | None
-)  # None where the case passes; otherwise the kind of fault, a description and some numbers
-SIMILAR_ERROR, SAME_FAULT, SAME_NUMBERS = 1, 2, 4  # how much one case counts as evidence
+# None where the case passes. Otherwise the kind of fault, a description, and the numbers that are evidence, if any.
+Fingerprint = list[Any] | None
+BREAKDOWNS = ("error", "nan", "nan_gradient")  # their numbers are those given to the operation that broke down
+MOST_POSSIBILITIES = 3
+
+
+class Likeness(IntEnum):
+    """How one case of an answer compares with the same case of a known mistake."""
+
+    CONTRADICTS = 0  # the mistake would show here, or would raise, and the answer does not
+    DIFFERS = 1
+    COMPATIBLE = 2  # both pass, or both break down, each in its own way
+    SIMILAR_ERROR = 3  # the same words, about other sizes
+    SAME_SYMPTOM = 4
+    SAME_NUMBERS = 5
+
+
+@dataclass
+class Match:
+    # "whole": the same numbers, and nothing that differs. "partial": the same numbers until something else goes wrong.
+    # "possible": the same symptoms, or numbers that several mistakes share.
+    fit: Literal["whole", "partial", "possible"]
+    sentences: list[str]  # one, unless the fit is "possible"
 
 
 def fingerprint(fault: Fault | None, seen: Seen) -> Fingerprint:
     if fault is None:
         return None
-    if fault.kind == "error":
-        return ["error", seen["error"]["message"][:120], []]
-    words, numbers = [fault.about] if fault.kind in ("rule", "changed") else [], []
-    for part in parts(seen.get("result")):
-        if not isinstance(part, Tensor | int | float):
-            words.append(str(part))
-            continue
-        values = as_tensor(part)
-        finite = values.nan_to_num(0, 0, 0)
-        words.append(f"{list(values.shape)}" + ("" if values.isfinite().all() else "nan"))
-        numbers += [finite.norm(), (finite * pattern(finite)).sum(), (finite * pattern(finite, 1.5)).sum()]
-    return [fault.kind, " ".join(words), [float(f"{number:.7g}") for number in numbers]]
+    results = parts(seen.get("result"))
+    numeric = [part for part in results if isinstance(part, Tensor | int | float)]
+    finite = all(as_tensor(part).isfinite().all() for part in numeric)
+    kind = fault.kind if finite else "nan"
+    if kind in BREAKDOWNS:
+        origin = seen.get("origin")
+        symptom = seen["error"]["message"][:120] if kind == "error" else " ".join(origin["causes"] if origin else [])
+        if origin is None:
+            return [kind, symptom, []]
+        call = [origin["operation"], *origin["settings"]] if kind == "error" else []
+        call += map(str, origin["shapes"])
+        return [kind, f"{symptom} | {' '.join(call)}", origin["numbers"]]
+    words = [fault.about] if kind in ("rule", "changed") else []
+    words += [str(list(as_tensor(part).shape) if isinstance(part, Tensor | int | float) else part) for part in results]
+    if kind == "dtype":
+        words.append(str(fault.got.dtype))
+    if kind not in ("values", "shape", "layout"):  # the values are right, or beside the point
+        return [kind, " ".join(words), []]
+    if all(isinstance(part, Tensor) and not part.any() for part in results):
+        return [kind, " ".join([*words, "zeros"]), []]
+    return [kind, " ".join(words), [number for part in numeric for number in summary(part)]]
 
 
-def _agree(mine: Fingerprint, theirs: Fingerprint, case: Case, expected: Seen) -> bool:
+def likeness(mine: Fingerprint, theirs: Fingerprint, case: Case, expected: Seen) -> Likeness:
     if mine is None or theirs is None:
-        return mine is theirs
-    if mine[0] == theirs[0] == "error":  # one mistake can raise in different words, depending on how it is written
-        return True
-    exact = isinstance(expected["result"], int)
-    slack = (1e-6 if exact else case.tolerance) * max(map(abs, theirs[2]), default=0)
-    return mine[:2] == theirs[:2] and all(abs(a - b) <= slack for a, b in zip(mine[2], theirs[2], strict=True))
+        return Likeness.COMPATIBLE if mine is theirs else Likeness.DIFFERS if mine else Likeness.CONTRADICTS
+    if mine[0] != theirs[0]:
+        return Likeness.CONTRADICTS if theirs[0] == "error" and mine[0] != "rule" else Likeness.DIFFERS
+    tolerance = 1e-6 if isinstance(expected["result"], int) else case.tolerance
+    slack = tolerance * max(map(abs, theirs[2]), default=0)
+    same = len(mine[2]) == len(theirs[2]) and all(abs(a - b) <= slack for a, b in zip(mine[2], theirs[2], strict=True))
+    if mine[0] not in BREAKDOWNS:
+        if not same or mine[1] != theirs[1]:
+            return Likeness.DIFFERS
+        return Likeness.SAME_NUMBERS if any(mine[2]) else Likeness.SAME_SYMPTOM
+    (symptom, _, call), (their_symptom, _, their_call) = mine[1].partition(" | "), theirs[1].partition(" | ")
+    similar = re.sub(r"\d+", "", symptom) == re.sub(r"\d+", "", their_symptom)
+    if similar and call == their_call and same and any(mine[2]):
+        return Likeness.SAME_NUMBERS
+    return (
+        Likeness.SAME_SYMPTOM
+        if symptom == their_symptom
+        else Likeness.SIMILAR_ERROR
+        if similar
+        else Likeness.COMPATIBLE
+    )
 
 
-def recognise(key: AnswerKey, prints: list[Fingerprint]) -> tuple[str | None, str]:
-    """The known mistake that follows these fingerprints furthest up the ladder, and how well it fits.
-
-    The fit is "whole" when it follows them to the top, "partial" when it stops short, and "likely" on weak evidence.
-    """
-    matches = []
+def recognise(key: AnswerKey, prints: list[Fingerprint]) -> Match | None:
+    """The known mistakes that fit these fingerprints best."""
+    first = next(rung for rung, one in enumerate(prints) if one)
+    ranked: dict[tuple[int, ...], list[dict[str, Any]]] = {}
     for mistake in key.mistakes:
-        agree = list(map(_agree, prints, mistake["prints"], key.cases, key.expected))
-        reach = (agree + [False]).index(False)
-        evidence = [_weight(a, b, key) for a, b in zip(prints[:reach], mistake["prints"], strict=False) if a]
-        # Any two wrong answers may both raise, or both give zeros. Matching numbers are strong evidence,
-        # and so is failing alike after passing alike.
-        passed, best = reach - len(evidence), max(evidence, default=0)
-        strong = best == SAME_NUMBERS or (best == SAME_FAULT and passed >= 2)
-        if reach == len(prints) and (best >= SAME_FAULT or (best and passed >= 2)):
-            matches.append((reach, sum(agree) + sum(evidence), "whole" if strong else "likely", mistake))
-        elif strong and "pair" not in mistake and any(one and one[0] != "error" for one in prints[:reach]):
-            # The first case is the simplest, and different mistakes can coincide on it.
-            matches.append((reach, sum(agree) + sum(evidence), "partial" if reach > 1 else "likely", mistake))
-    if not matches:
-        return None, ""
-    *_, fit, mistake = max(matches, key=lambda match: match[:2])
-    if "pair" in mistake:
-        return "There are two mistakes. " + " ".join(key.mistakes[index]["says"] for index in mistake["pair"]), fit
-    return mistake["says"], fit
+        if (theirs := mistake["prints"][first]) and theirs[0] == (prints[first] or [])[0]:
+            rungs = list(map(likeness, prints, mistake["prints"], key.cases, key.expected))
+            rank = _rank(key, rungs, first, "pair" in mistake)
+            if rank and not (rank[0] == 1 and mistake.get("common")):  # any error could be one of the common slips
+                ranked.setdefault(rank, []).append(mistake)
+    if not ranked:
+        return None
+    best = max(ranked)
+    sentences = list(dict.fromkeys(_sentence(key, mistake) for mistake in ranked[best]))
+    # A formula gives one number for each case, which two slips can reach as easily as one slip that is not known.
+    doubtful = "pair" in ranked[best][0] and isinstance(key.expected[first]["result"], int)
+    if len(sentences) == 1 and best[0] > 1 and not doubtful:
+        return Match("whole" if best[0] == 3 else "partial", sentences)
+    return Match("possible", sentences) if len(sentences) <= MOST_POSSIBILITIES else None
 
 
-def _weight(mine: list[Any], theirs: list[Any], key: AnswerKey) -> int:
-    if mine[0] == "error":
-        return SAME_FAULT if mine[1] == theirs[1] else SIMILAR_ERROR * (explain(mine[1]) == explain(theirs[1]))
-    return SAME_NUMBERS if is_telling(mine, key) else SAME_FAULT
+def _rank(key: AnswerKey, rungs: list[Likeness], first: int, is_pair: bool) -> tuple[int, ...] | None:
+    """Higher is better: 3 for a whole fit, 2 for a partial one and 1 for a possibility; then what breaks a tie."""
+    reach = next((rung for rung, one in enumerate(rungs) if one <= Likeness.DIFFERS), len(rungs))
+    numbers = rungs[:reach].count(Likeness.SAME_NUMBERS)
+    # An error of the same kind says a little if it first comes on the same late rung, and otherwise nothing.
+    if rungs[first] < (Likeness.SIMILAR_ERROR if first > 1 else Likeness.SAME_SYMPTOM):
+        return None
+    if reach == len(rungs) and numbers > is_pair:
+        return 3, not is_pair, sum(rungs)
+    if is_pair:
+        return None
+    if reach == len(rungs):
+        return 1, reach, sum(rungs)
+    if not numbers or not probe_named(key.task["probe"]).exact:
+        return None
+    # Different mistakes often coincide on the first case, which is the simplest, and on whole numbers or bools.
+    wanted = parts(key.expected[first]["result"])
+    rich = isinstance(wanted[0], float) or (isinstance(wanted[0], Tensor) and wanted[0].is_floating_point())
+    consistent = Likeness.CONTRADICTS not in rungs
+    if isinstance(wanted[0], int):
+        return None
+    if (numbers > 1 and (rich or consistent)) or (first > 0 and rich):
+        return 2, reach, sum(rungs)
+    if rich and consistent and sum(as_tensor(part).numel() for part in wanted) > 8:
+        return 1, reach, sum(rungs)
+    return None
 
 
-def is_telling(one: list[Any], key: AnswerKey) -> bool:
-    """Does this fingerprint hold numbers that no other mistake is likely to give?"""
-    exact = probe_named(key.task["probe"]).exact
-    return exact and one[0] in ("values", "shape") and "nan" not in one[1] and any(one[2])
+def _sentence(key: AnswerKey, mistake: dict[str, Any]) -> str:
+    if "pair" not in mistake:
+        return mistake["says"]
+    return "There are two mistakes. " + " ".join(key.mistakes[index]["says"] for index in mistake["pair"])

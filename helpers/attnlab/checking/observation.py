@@ -16,12 +16,17 @@ from torch import Tensor
 
 from attnlab.checking import codec
 from attnlab.checking.answer_key import Case, Raised, Seen
-from attnlab.checking.learner_code import exercises_called, own_line, uses_caret
+from attnlab.checking.breakdowns import NanTrace, origin_of
+from attnlab.checking.compare import pattern
+from attnlab.checking.learner_code import as_written, exercises_called, is_own, own_place, quoted, uses_caret
 from attnlab.checking.probes import probe_named
-from attnlab.checking.watch import Watch, left_on_cpu, tensors_in
+from attnlab.checking.watch import Watch, tensors_in
+
+CALL_SCRIPTED = torch.jit.ScriptFunction.__call__
 
 
 def observe(fn: Any, task: dict[str, Any]) -> dict[str, Any]:
+    fn = as_written(fn)
     with undisturbed():
         cases = [observe_case(fn, task["probe"], Case(**fields)) for fields in task["cases"]]
     if uses_caret(fn):
@@ -51,11 +56,19 @@ def undisturbed() -> Iterator[None]:
             stack.enter_context(torch.device("cpu"))
         if "torch._dynamo" in sys.modules:  # compiled code would hide its operations from the watch
             stack.enter_context(torch.compiler.set_stance("force_eager"))
+        stack.callback(setattr, torch.jit.ScriptFunction, "__call__", torch.jit.ScriptFunction.__call__)
+        torch.jit.ScriptFunction.__call__ = _call_as_written  # type: ignore[method-assign, assignment]
         torch.set_default_dtype(torch.float32)
         torch.default_generator.manual_seed(0)
         np.random.seed(0)
         random.seed(0)
         yield
+
+
+def _call_as_written(scripted: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """A scripted helper would hide its operations from the watch too."""
+    written = as_written(scripted)
+    return CALL_SCRIPTED(scripted, *args, **kwargs) if written is scripted else written(*args, **kwargs)
 
 
 def _restore_threads(count: int) -> None:
@@ -74,27 +87,51 @@ def observe_case(fn: Any, probe: str, case: Case) -> Seen:
         try:
             result = _run(fn, probe, case, inputs, watch, seen["facts"])
             seen["result"] = _plain(result)
-            if tensors_in(list(given.values())) and any(left_on_cpu(tensor) for tensor in tensors_in(result)):
-                watch.lines.setdefault("device", "")
+            watch.finish(result)
             seen["changed"] = [name for name in given if not _same(inputs[name], given[name])]
             seen["gradients"] = _gradients(result, leaves)
         except (Exception, SystemExit) as error:
-            if "result" in seen:
-                seen["backward_error"] = _describe(error)
-            else:
-                seen["error"] = _describe(error)
-            # A banned function may refuse its inputs before it runs any operation.
-            inside = (frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__))
-            watch.operations |= {code.co_name for code in inside if code.co_filename.startswith(torch.__path__[0])}
-        seen |= {"printed": printed.getvalue()[:400], "operations": sorted(watch.operations), "lines": watch.lines}
+            _write_down(error, watch, seen)
+        seen |= {"printed": printed.getvalue()[:400], "operations": sorted(watch.operations), "lines": watch.lines()}
         if "result" in seen:
             seen["no_effect"] = [name for name in case.nudge if not has_effect(fn, probe, case, name, seen["result"])]
-            if any(tensor.isnan().any() for tensor in tensors_in(seen["result"])):
-                tracer = Watch({}, None, find_nan=True)
-                with suppress(Exception):
-                    _run(fn, probe, case, {name: _fresh(value, case) for name, value in given.items()}, tracer, {})
-                seen["lines"]["nan"] = tracer.lines.get("nan", "")
+            outcome = tensors_in([seen["result"], list(seen.get("gradients", {}).values())])
+            if not all(tensor.isfinite().all() for tensor in outcome):
+                _trace_nan(fn, probe, case, seen)
     return seen
+
+
+def _write_down(error: BaseException, watch: Watch, seen: Seen) -> None:
+    frames = list(traceback.walk_tb(error.__traceback__))[::-1]
+    raised: Raised = {
+        "message": _last_line(error),
+        "line": quoted(own_place(frames)),
+        "unwritten": isinstance(error, NotImplementedError) and is_own(frames[0][0].f_code),
+        "step": watch.steps,
+    }
+    if "result" in seen:
+        seen["backward_error"] = raised
+    else:
+        seen["error"] = raised
+    if watch.failed and watch.failed[0] is error:
+        seen["origin"] = origin_of(*watch.failed[1:], [], raised["line"])
+    # A banned function may refuse its inputs before it runs any operation.
+    inside = (frame.f_code for frame, _ in frames)
+    watch.operations |= {code.co_name for code in inside if code.co_filename.startswith(torch.__path__[0])}
+
+
+def _last_line(error: BaseException) -> str:
+    """The error as a traceback ends with it, without PyTorch's list of the signatures that it would accept."""
+    return traceback.format_exception_only(error)[-1].partition(", but expected one of")[0].strip()[:400]
+
+
+def _trace_nan(fn: Any, probe: str, case: Case, seen: Seen) -> None:
+    """Run the case again, slowly, to see where its NaN or infinity comes from."""
+    inputs, trace = {name: _fresh(value, case) for name, value in (case.args | case.options).items()}, NanTrace()
+    with suppress(Exception):
+        marked = [vars(tensor).get("origin") for tensor in tensors_in(_run(fn, probe, case, inputs, trace, {}))]
+        if origin := next(filter(None, [*marked[::-1], trace.first_nan]), None):
+            seen["origin"] = origin
 
 
 def _run(fn: Any, probe: str, case: Case, inputs: dict[str, Any], watch: Any, facts: dict[str, bool]) -> Any:
@@ -115,12 +152,6 @@ def has_effect(fn: Any, probe: str, case: Case, name: str, result: Any) -> bool:
         return not _same(_plain(_run(fn, probe, case, inputs | {name: _nudged(inputs[name])}, ExitStack(), {})), result)
     except (Exception, SystemExit):
         return True
-
-
-def pattern(like: Tensor, phase: float = 0.0) -> Tensor:
-    """Fixed numbers with no symmetry, in the shape of `like`."""
-    steps = torch.arange(like.numel(), dtype=torch.float64)
-    return torch.cos(steps * (steps + 1.7) + phase + 0.5).reshape(like.shape)
 
 
 def _nudged(value: Any) -> Any:
@@ -176,10 +207,3 @@ def _plain(value: Any, depth: int = 0) -> Any:
     if isinstance(value, numbers.Real) and not isinstance(value, bool) and not 1e300 < abs(float(value)) < np.inf:
         return int(value) if isinstance(value, numbers.Integral) else float(value)  # type: ignore[call-overload]
     return None if value is None else "function" if callable(value) else type(value).__name__
-
-
-def _describe(error: BaseException) -> Raised:
-    frames = list(traceback.walk_tb(error.__traceback__))[::-1]
-    unwritten = isinstance(error, NotImplementedError) and bool(own_line(frames[:1]))
-    message = traceback.format_exception_only(error)[-1].strip()[:400]
-    return {"message": message, "line": own_line(frames), "unwritten": unwritten}

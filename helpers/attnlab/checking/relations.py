@@ -53,9 +53,8 @@ def _shifted(p: Pair) -> bool:
 
 # Each is said only when it holds on every case that can be compared.
 RELATIONS: dict[str, Callable[[Pair], bool]] = {
-    "is all zeros": lambda p: not p.got.any(),
     "is inverted: it holds 1 (True) where 0 (False) belongs, and the other way round": (
-        lambda p: p.near(1 - p.got, p.want)
+        lambda p: p.want.equal(p.want.bool().double()) and p.near(1 - p.got, p.want)
     ),
     "has the wrong sign: it is the expected one negated": lambda p: p.near(-p.got, p.want),
     "is transposed: its last two axes are swapped": lambda p: p.got.ndim > 1 and p.near(p.got.mT, p.want),
@@ -119,9 +118,11 @@ def _factors(sizes: dict[str, float]) -> dict[str, float]:
     return multiplied | {f"divided by {name}": 1 / value for name, value in factors.items() if value}
 
 
-def relation(pairs: list[Pair], first: Pair) -> str | None:
+def relation(pairs: list[Pair], first: Pair, exact: bool) -> str | None:
     """Finish the sentence "Your result ...". `first` is the first pair that differs."""
-    for words, holds in RELATIONS.items():
+    # One number fits some relation by chance, and so does a rough estimate.
+    telling = exact and sum(pair.got.numel() for pair in pairs if not pair.near(pair.got, pair.want)) > 2
+    for words, holds in RELATIONS.items() if telling else ():
         if holds(first) and all(holds(pair) or pair.near(pair.got, pair.want) for pair in pairs):
             return words
     factors = [_factors(pair.sizes) for pair in pairs]

@@ -14,6 +14,11 @@ from attnlab.checking.probes import probe_named
 
 Block = list[str]  # a heading, and the lines under it
 PAGE_WIDTH = 104  # characters that fit beside JupyterLab's file browser in a window of 1280 pixels
+LEADS = {  # how to bring in the learner's line
+    "dtype": "That dtype first appears",
+    "gradient": "The gradient is cut",
+    "unused": "A result is computed and never used",
+}
 
 
 def without_colour(text: str) -> str:
@@ -28,16 +33,30 @@ def wrapped(text: str) -> str:
     )
 
 
-def describe(key: AnswerKey, rung: int, seen: Seen, fault: Fault) -> str:
+def warning(cases: list[Seen]) -> str:
+    """What costs no mark, but would go wrong on a GPU."""
+    line = next((seen["lines"]["unseen"] for seen in cases if "unseen" in seen["lines"]), None)
+    if line is None:
+        return ""
+    return (
+        "Warning: a tensor that was made beforehand, as in `__init__`, or with `torch.FloatTensor` would not follow "
+        "the input to a GPU. Use a plain number, `register_buffer`, or the input's `device`. It meets the input " + line
+    )
+
+
+def describe(key: AnswerKey, rung: int, seen: Seen, fault: Fault, clue: str = "") -> str:
     case = key.cases[rung]
-    given = probe_named(key.task["probe"]).shown(case.args | case.options)
+    probe = probe_named(key.task["probe"])
+    given = probe.shown(case.args | case.options)
     pieces = []
     if error := seen.get("error") or (fault.kind == "backward_error" and seen["backward_error"]):
         pieces.append(f"{error['message']}\n{error['line']}".strip())
-    noticed = {"values": "nan", "rule": fault.about}.get(fault.kind, fault.kind)
+    elif fault.kind in ("values", "nan_gradient") and "origin" in seen and seen["origin"]["line"]:
+        pieces.append(f"The first NaN or infinity is made {seen['origin']['line']}")
+    noticed = clue or {"values": "unused", "no_gradient": "gradient", "rule": fault.about}.get(fault.kind, fault.kind)
     if line := seen["lines"].get(noticed):
-        pieces.append(f"{'NaN first appears' if noticed == 'nan' else 'It happens'} {line}")
-    if fault.kind != "banned":
+        pieces.append(f"{LEADS.get(noticed, 'It happens')} {line}")
+    if fault.kind != "banned" and fault.about not in probe.caseless:
         pieces.append(f"The case: {case.adds}.\n" + _side_by_side([_block(*item) for item in given.items()]))
     if fault.got is not None and fault.kind != "layout":
         about = f" {fault.about}" if len(key.returns) > 1 else ""

@@ -27,6 +27,7 @@ class Probe:
     exact: bool = True  # False if many mistakes give nearly the same number
     may_draw: bool = False  # True if a right answer may use random numbers
     nudges: bool = False  # True to change each argument in turn, and so find one that the answer ignores
+    caseless: tuple[str, ...] = ()  # facts that have nothing to do with a case's inputs, so none are shown
 
 
 def probe_named(name: str) -> Probe:

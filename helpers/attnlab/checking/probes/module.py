@@ -30,6 +30,7 @@ def prepare(cls: Any, args: Values, options: Values, facts: Facts) -> Call:
         facts["layers_learn"] = all(value.requires_grad for layer in layers for value in layer.parameters())
     if not all(facts.values()):
         return lambda: None
+    facts["no_other_parameters"] = len(list(built.parameters())) == len(weights)
     for bad_sizes in [(width * 3 + 1, 3), (6, 4), (2, 4)]:
         try:
             cls(*bad_sizes)
@@ -37,6 +38,8 @@ def prepare(cls: Any, args: Values, options: Values, facts: Facts) -> Call:
         except Exception as error:
             facts["refuses_with_value_error"] = isinstance(error, ValueError)
     built.to(args["x"].dtype)
+    for buffer in built.buffers():  # these follow their module to a GPU
+        vars(buffer)["simulated_device"] = "input"
     return lambda: torch.func.functional_call(built, weights, (args["x"],), options)
 
 
@@ -44,4 +47,4 @@ def without_weights(given: Values) -> Values:
     return {name: value for name, value in given.items() if "." not in name}
 
 
-PROBE = Probe(prepare, shown=without_weights, nudges=True)
+PROBE = Probe(prepare, shown=without_weights, nudges=True, caseless=("refuses_bad_sizes", "refuses_with_value_error"))

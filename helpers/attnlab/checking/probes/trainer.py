@@ -1,5 +1,6 @@
 """Call a training step several times running, on a tiny model, and follow the order in which it does things."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -7,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from attnlab.checking.probes import Call, Facts, Probe, Values
+from attnlab.errors import finish_importing_torch
 
 
 class Model(nn.Module):
@@ -42,6 +44,8 @@ class Optimizer(torch.optim.Optimizer):
 
 
 def prepare(fn: Any, args: Values, options: Values, facts: Facts) -> Call:
+    if "ipykernel" in sys.modules and "torch._dynamo" not in sys.modules:
+        finish_importing_torch()  # or an answer that calls an inherited method would import it, within reach of Stop
     events: list[str] = []
     model = Model(args["weight"], events)
     optimizer = Optimizer(model.weight, events)
