@@ -31,6 +31,7 @@ class Cell:
     is_waiting: bool = False  # for a person to mark it
     by_hand: float | None = None  # kept after a resubmission, when it may no longer count
     comment: str = ""
+    is_experiment: bool = False
     message: str = ""  # what its test said
 
 
@@ -67,7 +68,8 @@ class ClassWork:
 
     def _cells(self, result: Result, notebook: str) -> Iterator[Cell]:
         given = {grade_id(cell): cell.source for cell in self.released[notebook].cells}
-        text_before = ""
+        handed_out = {cell.source for cell in self.released[notebook].cells}
+        text_before, in_experiment = "", False
         for node in self.read("autograded", notebook, result.student).cells:
             name = grade_id(node)
             is_graded = utils.is_grade(node) or utils.is_task(node)
@@ -75,11 +77,15 @@ class ClassWork:
             if utils.is_solution(node):
                 cell.answer = "" if node.source.strip() == given.get(name, "").strip() else shortened(node.source)
             elif not is_graded:
-                if node.get("id", "").startswith("student-cell") or "experiment" in node.metadata.get("tags", []):
-                    yield Cell("", cell.is_code, shortened(node.source), cell.pictures)
+                is_added = node.get("id", "").startswith("student-cell")
+                # What a student writes for the experiment stands in its cell, or in cells of their own just after it.
+                in_experiment = "experiment" in node.metadata.get("tags", []) or (in_experiment and is_added)
+                if (is_added or in_experiment) and node.source not in handed_out:
+                    yield Cell("", cell.is_code, shortened(node.source), cell.pictures, is_experiment=in_experiment)
                 elif not cell.is_code:
                     text_before = node.source
                 continue
+            in_experiment = False
             (cell.comment,) = self.comments.get((result.student, notebook, name), [""])
             cell.comment = cell.comment or ""
             if is_graded:

@@ -1,0 +1,111 @@
+"""`attngrade answers` and `attngrade mark`."""
+
+import contextlib
+import csv
+import io
+import shutil
+
+import nbformat
+import pytest
+
+from attngrade.cli import main
+from classroom import Classroom, rows_of
+
+ONE = "01_queries_keys_values"
+ANSWERS = {"007": '=1+1; "quoted",\n√d', "ash": "Keys meet queries.", "elm": "Values are mixed.", "oak": ""}
+
+
+@pytest.fixture(scope="module")
+def graded(empty_classroom, tmp_path_factory):
+    room = Classroom(shutil.copytree(empty_classroom, tmp_path_factory.mktemp("written") / "course"), None)
+    room.edit_source(ONE, add_experiment)
+    with contextlib.chdir(room.root):
+        assert main(["handout", "../out", "1"]) == 0
+        work = {
+            f"{id}/a.ipynb": room.answered(written=text, experiment=f"print({id!r})") for id, text in ANSWERS.items()
+        }
+        assert main(["collect", str(room.zip(work))]) == main(["grade", "1"]) == 0
+    return room.root
+
+
+def add_experiment(cells):
+    if all(cell.id != "experiment" for cell in cells):
+        cells.append(nbformat.v4.new_code_cell("# YOURS", id="experiment", metadata={"tags": ["experiment"]}))
+
+
+@pytest.fixture
+def room(graded, tmp_path, monkeypatch, capsys):
+    room = Classroom(shutil.copytree(graded, tmp_path / "course"), capsys)
+    monkeypatch.chdir(room.root)
+    return room
+
+
+def sheet(room):
+    room.run("answers", "1", "--output", "new.csv")
+    return {row["student"]: row for row in rows_of(room.root / "new.csv")}
+
+
+def mark(room, rows, status=0, encoding="utf-8", top="", **dialect):
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(rows[0]), **dialect)
+    writer.writeheader()
+    writer.writerows(rows)
+    (room.root / "marked.csv").write_bytes((top + text.getvalue()).encode(encoding, "replace"))
+    return room.run("mark", "marked.csv", status=status)
+
+
+def scores(room):
+    return {student: (row["score"], row["comment"]) for student, row in sheet(room).items() if row["score"]}
+
+
+def test_the_sheet_holds_the_rubric_and_the_experiment_and_no_formula(room):
+    rows = sheet(room)
+    assert list(rows["ash"])[:7] == ["student", "assignment", "question", "answer", "max_score", "score", "comment"]
+    assert [row["answer"] for row in rows.values()] == ["'" + ANSWERS["007"], *list(ANSWERS.values())[1:]]
+    assert "Rubric" in rows["ash"]["rubric"] and rows["ash"]["experiment"] == "print('ash')"
+
+
+@pytest.mark.parametrize(
+    "style",
+    [{"delimiter": ";", "encoding": "cp1252", "top": "Week 1;;\r\n\r\n"}, {"delimiter": "\t", "encoding": "utf-16"}],
+)
+def test_scores_come_back_however_a_spreadsheet_saved_them(room, style):
+    rows = sheet(room)
+    rows["007"] |= {"student": "7", "score": "1,5", "comment": "Très bien; go on"}
+    rows["elm"] |= {"score": "0"}
+    assert "gradebook: 2." in mark(room, [{"marker": "A"} | row for row in reversed(rows.values())], **style)
+    assert scores(room) == {"007": ("1.5", "Très bien; go on"), "elm": ("0", "")}
+    exported = room.exported("1")
+    assert float(exported["007"]["score"]) == float(exported["007"]["max_score"]) - 0.5
+    assert [row["needs_manual_grade"] for row in exported.values()] == ["no", "yes", "no", "no"]
+
+
+def test_two_markers_do_not_undo_each_other_and_unread_scores_are_not_overwritten(room):
+    room.mark_by_hand("ash", ONE, 1, comment="- too short")
+    rows = sheet(room)
+    assert "1 becomes 2" in mark(room, [rows["ash"] | {"score": "2"}, rows["elm"]])
+    mark(room, [rows["ash"], rows["elm"] | {"score": "1"}])
+    assert scores(room) == {"ash": ("2", "'- too short"), "elm": ("1", "")}
+    room.mark_by_hand("elm", ONE, 0)
+    assert "was not replaced" in room.run("answers", "1", "--output", "marked.csv", status=2)
+
+
+def test_each_unsound_row_is_named_and_nothing_is_written(room):
+    rows = sheet(room)
+    room.collect({"elm/a.ipynb": room.answered(written="Another answer.")}, day=2)
+    assert "Row 2: elm has no graded work now" in mark(room, [rows["elm"] | {"score": "1"}], status=2)
+    room.run("grade", "1")
+    ash = rows["ash"] | {"score": "1"}
+    faults = [
+        (ash | {"score": "2.5"}, "out of range"),
+        (ash | {"score": "01. Mai"}, "not a number"),
+        (ash | {"score": "2"}, "Row 2 gives the same answer another score"),
+        (ash | {"student": "yew"}, 'No student has the id "yew"'),
+        (ash | {"question": "check_mix_values"}, "no written question"),
+        (rows["elm"] | {"score": "1"}, "resubmitted"),
+        (rows["elm"] | {"score": "1", "version": ""}, "resubmitted"),
+    ]
+    lines = mark(room, [ash, *(row for row, _ in faults)], status=2).splitlines()[1:]
+    for place, (line, (_, cause)) in enumerate(zip(lines, faults, strict=True), start=3):
+        assert f"Row {place}: " in line and cause in line
+    assert scores(room) == {}
