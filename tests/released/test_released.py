@@ -1,0 +1,62 @@
+"""Programs written for version 0.1.0 keep working, and what it stored still opens."""
+
+import importlib
+import inspect
+import json
+import re
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from attnlab.cli import main as attnlab
+from classroom import rows_of
+
+RELEASED = json.loads(Path(__file__).with_name("names.json").read_bytes())
+ONE = "01_queries_keys_values"
+
+
+@pytest.mark.parametrize("module", RELEASED["names"])
+def test_released_names_take_the_same_arguments_in_the_same_order(module):
+    imported = importlib.import_module(module)
+    for name, released in RELEASED["names"][module].items():
+        assert hasattr(imported, name), name
+        if released:
+            now = list(inspect.signature(getattr(imported, name)).parameters.values())
+            assert [each.name for each in now[: len(released)]] == released, name
+            added = [each for each in now[len(released) :] if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+            assert all(each.default is not each.empty for each in added), name
+
+
+@pytest.mark.parametrize("command", RELEASED["flags"])
+def test_released_commands_keep_their_flags(command, capsys):
+    program, name = command.split()
+    with pytest.raises(SystemExit, match="0"):
+        importlib.import_module(f"{program}.cli").main([name, "--help"])
+    assert set(RELEASED["flags"][command]) <= set(re.findall(r"--[a-z-]+", capsys.readouterr().out))
+
+
+def marks(rows):
+    return [[row[column] for column in row if column != "notes"] for row in rows]
+
+
+def test_a_stored_course_has_the_same_marks_before_and_after_grading_again(stored):
+    before = marks(rows_of(stored.root / "grades.csv"))
+    assert [row[2] for row in before] == ["7.5", "4", "", ""]
+    assert marks(stored.exported("1").values()) == before
+    stored.run("grade", "1", "--force")
+    assert marks(stored.exported("1").values()) == before
+
+
+def test_a_stored_course_gives_its_report_and_its_feedback(stored):
+    stored.run("report")
+    assert "column" in (stored.root / "report.html").read_text(encoding="utf-8")
+    stored.run("feedback", "1")
+    with zipfile.ZipFile(stored.root / "feedback-1.zip") as archive:
+        assert b"Say what the values do." in archive.read(f"ash_11_501_{ONE}_feedback.ipynb")
+
+
+def test_a_filled_notebook_is_checked_as_it_was(stored):
+    assert attnlab(["check", "--json", f"submitted/ash_11/{ONE}/{ONE}.ipynb"]) == 0
+    exercises = json.loads(stored.capsys.readouterr().out)["files"][0]["exercises"]
+    assert [each["status"] for each in exercises] == ["passed"] * 5
