@@ -16,9 +16,12 @@ from attngrade.errors import CourseError
 
 COMMANDS = {
     "init": "make a new nbgrader course, with its own hidden keys",
+    "update": "bring in new lessons and mended checks, ours or your own",
     "handout": "write a folder for students, ready to zip or to push as a Binder repository",
     "collect": "file a download from Canvas or Moodle, or a folder for each student",
     "grade": "repair and grade an assignment's submissions",
+    "answers": "write a class's written answers into one sheet, to mark in a spreadsheet",
+    "mark": "read the scores and comments in that sheet into the gradebook",
     "extend": "excuse a student's lateness, before or after they hand in",
     "report": "write one HTML page on how the class did, and what it misunderstood",
     "export": "write the marks as CSV, or into your Canvas or Moodle sheet",

@@ -6,6 +6,7 @@ import logging
 import os
 import re
 import shutil
+import symtable
 import sysconfig
 import tempfile
 from collections.abc import Iterable
@@ -14,14 +15,17 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+import nbformat
+from IPython.core.inputtransformer2 import TransformerManager
 from nbconvert.exporters import NotebookExporter
+from nbformat import NotebookNode
 from nbgrader.converters import GenerateAssignment, NbGraderException
 from nbgrader.coursedir import CourseDirectory
 from nbgrader.exchange.default import ExchangeReleaseAssignment
 from traitlets.config import Config
 
 from attngrade.course.opening import folder, open_course
-from attngrade.course.storage import all_or_nothing, locked
+from attngrade.course.storage import Changes, all_or_nothing, damaged, locked
 from attngrade.errors import CourseError
 
 __all__ = ["ReleaseAfresh", "StudentCopy"]
@@ -57,24 +61,77 @@ class ReleaseAfresh(ExchangeReleaseAssignment):
 
 def release_afresh(course: CourseDirectory, assignment: str) -> Path:
     """Students must get what grading will expect, so the instructor's edits reach release/ and the gradebook too."""
-    root, source, release = Path(course.root), *(folder(course, step, assignment) for step in ("source", "release"))
-    with all_or_nothing(root) as changes:
-        # nbgrader deletes a release that fails, and reads some paths as patterns. So it works on a copy.
-        with tempfile.TemporaryDirectory() as scratch:
-            config = copy.deepcopy(course.config)
-            config.CourseDirectory.source_directory = f"{scratch}/source"
-            config.CourseDirectory.release_directory = f"{scratch}/release"
-            copied = CourseDirectory(config=config)
-            shutil.copytree(source, folder(copied, "source", assignment))
-            generate(config, [assignment])
-            fresh = shutil.copytree(folder(copied, "release", assignment), changes.draft())
-        for path in fresh.rglob("*"):
-            # Without its zero bytes, UTF-16 reads as ASCII.
-            if path.is_file() and (mark := SECRET.search(path.read_bytes().replace(b"\0", b""))):
-                leak = f"{source / path.relative_to(fresh)} would reach students with `{mark[0].decode()}` in it"
-                raise CourseError(f"{leak}. Move it, or take that out.")
-        changes.move(fresh, release)
-    return release
+    with all_or_nothing(Path(course.root)) as changes:
+        stage_release(course, assignment, changes)
+    return folder(course, "release", assignment)
+
+
+def stage_release(course: CourseDirectory, assignment: str, changes: Changes) -> None:
+    source = folder(course, "source", assignment)
+    exercises = {
+        path.stem for keys in (Path(course.root, "keys"), source / "answer_keys") for path in keys.glob("*.json")
+    }
+    for path in sorted(source.glob("*.ipynb")):
+        _require_exercises(path, exercises)
+    # nbgrader deletes a release that fails, and reads some paths as patterns. So it works on a copy.
+    with tempfile.TemporaryDirectory() as scratch:
+        config = copy.deepcopy(course.config)
+        config.CourseDirectory.source_directory = f"{scratch}/source"
+        config.CourseDirectory.release_directory = f"{scratch}/release"
+        copied = CourseDirectory(config=config)
+        shutil.copytree(source, folder(copied, "source", assignment))
+        generate(config, [assignment])
+        fresh = shutil.copytree(folder(copied, "release", assignment), changes.draft())
+    for path in fresh.rglob("*"):
+        # Without its zero bytes, UTF-16 reads as ASCII.
+        if path.is_file() and (mark := SECRET.search(path.read_bytes().replace(b"\0", b""))):
+            leak = f"{source / path.relative_to(fresh)} would reach students with `{mark[0].decode()}` in it"
+            raise CourseError(f"{leak}. Move it, or take that out.")
+    changes.move(fresh, folder(course, "release", assignment))
+
+
+def read_source(path: Path) -> NotebookNode:
+    try:
+        return nbformat.read(path, as_version=4)
+    except (ValueError, AttributeError, nbformat.ValidationError):
+        raise damaged(path) from None
+
+
+def _require_exercises(path: Path, exercises: set[str]) -> None:
+    """Refuse a notebook whose cells call an exercise that was deleted, or need what such a cell would have made."""
+    cells = read_source(path).cells
+    names = {place: _names(cell.source) for place, cell in enumerate(cells) if cell.cell_type == "code"}
+    dropped = exercises.difference(*(defined for defined, _ in names.values()))
+    missing, available, broken = set(dropped), set[str](), {}
+    for place, (defined, used) in names.items():
+        if lacking := used & missing - defined:
+            broken[place] = lacking
+            missing |= defined - available
+        else:
+            missing, available = missing - defined, available | defined
+    if broken:
+        lines = [
+            f"  cell {place + 1} ({cells[place].get('id')}) needs {', '.join(sorted(lacking))}. "
+            f"It begins: {cells[place].source.strip().splitlines()[0][:60]}"
+            for place, lacking in broken.items()
+        ]
+        gone = ", ".join(sorted(dropped & set().union(*broken.values())))
+        advice = "Delete them too, or put the finished function back as an ordinary cell."
+        raise CourseError("\n".join([f"{path} no longer defines {gone}, so these cells would break:", *lines, advice]))
+
+
+def _names(code: str) -> tuple[set[str], set[str]]:
+    """The notebook's names that a cell defines, and those that it uses."""
+    try:
+        tables = [top := symtable.symtable(TransformerManager().transform_cell(code), "cell", "exec")]
+    except SyntaxError:
+        return set(re.findall(r"(?m)^(?:def|class) +(\w+)", code)), set()
+    for table in tables:
+        tables += table.get_children()
+    used = {
+        name.get_name() for table in tables for name in table.get_symbols() if name.is_global() and name.is_referenced()
+    }
+    return {name.get_name() for name in top.get_symbols() if name.is_assigned() or name.is_imported()}, used
 
 
 def own_config(course: Path) -> Config:

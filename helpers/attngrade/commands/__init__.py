@@ -7,15 +7,26 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from attngrade.course.storage import write_whole
+from attngrade.errors import CourseError
 from attngrade.terminal import printable
 
 
 def say(lines: Iterable[str]) -> None:
     for line in lines:
-        print(printable(line))
+        print(printable(line), flush=True)
 
 
 def write_output(path: Path, content: bytes, notes: Iterable[str] = ()) -> None:
     """Write what a command made, and say so."""
     write_whole(path, content)
     say([*notes, f"Wrote {path}"])
+
+
+def solutions_folder(named: Path | None) -> Path:
+    """What --solutions means."""
+    from attngrade.authoring.installing import OUR_SOLUTIONS
+
+    if named is None and not (OUR_SOLUTIONS / "checks").is_dir():
+        raise CourseError("The installed package holds no solutions. Add --solutions PATH, a clone's solutions folder.")
+    solutions = named or OUR_SOLUTIONS
+    return solutions / "solutions" if (solutions / "solutions").is_dir() else solutions  # the clone itself was named
