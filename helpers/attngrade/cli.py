@@ -29,7 +29,7 @@ COMMANDS = {
 }
 OUTSIDE_A_COURSE = {"init"}
 ONLY_READING = {"export", "report"}
-TEACH_EXTRA = ("nbgrader", "jupytext", "sqlalchemy", "rapidfuzz")  # what `teach` installs, itself or by nbgrader
+TEACH_EXTRA = ("nbgrader", "jupytext", "sqlalchemy", "rapidfuzz", "hatchling")  # `teach` installs these
 ADVICE = {
     errno.ENOSPC: "The disk is full, and nothing was lost. Make room, and run the command again.",
     errno.EDQUOT: "Your disk quota is used up, and nothing was lost. Make room, and run the command again.",

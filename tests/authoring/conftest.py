@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 from attngrade.authoring.create import create_course
+from classroom import empty_classroom, room  # noqa: F401
 from support import SOLUTIONS
 
 

@@ -6,6 +6,8 @@ import os
 import sys
 import sysconfig
 import tomllib
+import zipfile
+from importlib import metadata
 
 import nbformat
 import pytest
@@ -13,6 +15,7 @@ from nbformat.v4 import new_code_cell
 from nbgrader.api import Gradebook
 
 from attngrade.cli import main
+from attnlab.cli import main as attnlab
 from support import ROOT, edit_cells, leaks, references, run, text_of
 
 NAME = "01_queries_keys_values"
@@ -124,9 +127,62 @@ def test_two_different_files_of_one_name_are_refused(course, capsys):
         (["out", "03"], "no assignment '03'. This course has: 01_queries_keys_values, 02_masking"),
         (["02_masking"], "Name the folder to write first"),
         (["source/out"], "lies among the solutions"),
+        (["out", "--url", "github.com/us"], "Write it like https://github.com/OWNER/REPO"),
         (["release"], "Nothing was changed"),
     ],
 )
 def test_bad_arguments_name_the_cause(course, capsys, arguments, cause):
     assert main(["handout", *arguments]) == 2
     assert cause in capsys.readouterr().err
+
+
+def test_the_cells_that_a_dropped_exercise_would_break_are_named(course, capsys):
+    def drop(cells):
+        cells[:] = [cell for cell in cells if cell.id not in ("project_qkv", "check_project_qkv")]
+        cells += [new_code_cell("made = project_qkv(1)", id="first"), new_code_cell("%time 1\nmade", id="second")]
+
+    edit_source(course, drop)
+    assert main(["handout", "out"]) == 2
+    said = capsys.readouterr().err
+    assert "no longer defines project_qkv" in said and "(self_attention) needs project_qkv" in said
+    assert "(second) needs made" in said and "(attention_scores)" not in said
+    edit_source(course, lambda cells: cells.insert(3, new_code_cell(references("01")["project_qkv"])))
+    assert main(["handout", "out"]) == 0
+
+
+def test_the_deadline_is_in_the_course_s_zone_and_a_second_week_needs_no_install(course, capsys):
+    with (course / "nbgrader_config.py").open("a") as config:
+        config.write('c.NbGraderAPI.timezone = "America/New_York"')
+    with gradebook_of(course) as gradebook:
+        gradebook.update_or_create_assignment("02_masking", duedate=datetime.datetime(2027, 7, 1, 3))
+    assert main(["handout", "out", "2"]) == 0
+    assert "2027-06-30 23:00 EDT" in (course / "out/README.md").read_text(encoding="utf-8")
+    start = ["start", "mine", "--from", "out/notebooks", "--no-lab"]
+    assert attnlab(start) == 0 and "newer checks" not in capsys.readouterr().out
+    assert os.listdir("mine") == ["02_masking.ipynb"]
+    (course / "out/helpers/attnlab/keys/new.json").touch()
+    assert attnlab(start) == 0 and "newer checks" in capsys.readouterr().out
+
+
+def test_with_an_address_the_first_cell_installs_the_wheel_on_colab_alone(course, monkeypatch):
+    (course / "source" / NAME / "input.txt").write_text("our own text")
+    assert main(["handout", "out", "1", "--url", "https://github.com/us/week-1.git"]) == 0
+    readme = (course / "out/README.md").read_text(encoding="utf-8")
+    assert f"https://colab.research.google.com/github/us/week-1/blob/main/notebooks/{NAME}.ipynb" in readme
+    assert f"https://mybinder.org/v2/gh/us/week-1/main?urlpath=lab/tree/notebooks/{NAME}.ipynb" in readme
+    (wheel,) = (course / "out").glob("*.whl")
+    names = zipfile.ZipFile(wheel).namelist()
+    assert "attnlab/keys/mix_values.json" in names and not any("attngrade" in name for name in names)
+
+    cells = nbformat.read(course / f"out/notebooks/{NAME}.ipynb", as_version=4).cells
+    first, calls = next(cell.source for cell in cells if cell.cell_type == "code"), []
+    have = [each for each in metadata.distributions() if each.name not in ("attention-lab", "tqdm")]
+    monkeypatch.setattr("importlib.metadata.distributions", lambda: have)
+    monkeypatch.setattr("subprocess.run", lambda command, check: calls.append(command[5:]))
+    monkeypatch.setattr("urllib.request.urlretrieve", lambda url, path: calls.append(url))
+    exec(first, {})
+    assert calls == []
+    monkeypatch.setitem(sys.modules, "google.colab", sys)
+    exec(first, {})
+    files = "https://raw.githubusercontent.com/us/week-1/main/"
+    assert calls == [["--no-deps", files + wheel.name], ["tqdm"], f"{files}notebooks/input.txt"]

@@ -11,6 +11,7 @@ import pytest
 
 from attnlab.cli import main as attnlab
 from classroom import rows_of
+from support import ROOT, text_of
 
 RELEASED = json.loads(Path(__file__).with_name("names.json").read_bytes())
 ONE = "01_queries_keys_values"
@@ -60,3 +61,13 @@ def test_a_filled_notebook_is_checked_as_it_was(stored):
     assert attnlab(["check", "--json", f"submitted/ash_11/{ONE}/{ONE}.ipynb"]) == 0
     exercises = json.loads(stored.capsys.readouterr().out)["files"][0]["exercises"]
     assert [each["status"] for each in exercises] == ["passed"] * 5
+
+
+def test_a_stored_course_takes_our_new_lessons_and_a_stored_lesson_and_loses_no_mark(stored):
+    before, key = stored.exported("1"), (stored.root / "keys/mix_values.json").read_bytes()
+    said = stored.run("update", "1", "3")
+    assert f"{ONE}: Left as it is" in said and "03_scaling: The notebook will be replaced" in said
+    assert text_of(stored.root / "release/03_scaling/03_scaling.ipynb") == text_of(ROOT / "notebooks/03_scaling.ipynb")
+    assert "FeedbackPage" in (stored.root / "nbgrader_config.py").read_text()
+    assert "02_masking: It will be added" in stored.run("update", "--solutions", stored.root.parent / "solutions")
+    assert stored.exported("1") == before and (stored.root / "keys/mix_values.json").read_bytes() == key

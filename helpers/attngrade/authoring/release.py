@@ -80,14 +80,15 @@ def stage_release(course: CourseDirectory, assignment: str, changes: Changes) ->
         config.CourseDirectory.release_directory = f"{scratch}/release"
         copied = CourseDirectory(config=config)
         shutil.copytree(source, folder(copied, "source", assignment))
+        generate(config, [assignment], database=False)  # a trial, so that a refusal leaves the gradebook as it was
+        fresh = folder(copied, "release", assignment)
+        for path in fresh.rglob("*"):
+            # Without its zero bytes, UTF-16 reads as ASCII.
+            if path.is_file() and (mark := SECRET.search(path.read_bytes().replace(b"\0", b""))):
+                leak = f"{source / path.relative_to(fresh)} would reach students with `{mark[0].decode()}` in it"
+                raise CourseError(f"{leak}. Move it, or take that out.")
         generate(config, [assignment])
-        fresh = shutil.copytree(folder(copied, "release", assignment), changes.draft())
-    for path in fresh.rglob("*"):
-        # Without its zero bytes, UTF-16 reads as ASCII.
-        if path.is_file() and (mark := SECRET.search(path.read_bytes().replace(b"\0", b""))):
-            leak = f"{source / path.relative_to(fresh)} would reach students with `{mark[0].decode()}` in it"
-            raise CourseError(f"{leak}. Move it, or take that out.")
-    changes.move(fresh, folder(course, "release", assignment))
+        changes.move(shutil.copytree(fresh, changes.draft()), folder(course, "release", assignment))
 
 
 def read_source(path: Path) -> NotebookNode:

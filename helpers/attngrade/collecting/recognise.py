@@ -10,6 +10,7 @@ from nbgrader.coursedir import CourseDirectory
 
 from attngrade.collecting.download import Entry
 from attngrade.collecting.names import squashed
+from attngrade.course.folder import COLAB_CELL
 from attngrade.course.opening import folder
 from attngrade.errors import CourseError
 from attngrade.grading.config import FILE_MB, MB
@@ -68,7 +69,7 @@ class Recogniser:
                 return None
             damage = str(error).replace(copy.name, "it", 1).rstrip(".")
             return Notebook(entry, copy, content_digest(copy), self._salvaged(copy, entry.parts[-1]), damage)
-        cells = {cell.source.strip() for cell in submission.cells} - {""}
+        cells = {cell.source.strip() for cell in submission.cells if not cell.source.startswith(COLAB_CELL)} - {""}
         signs = {submission.assignment, *cells, *(cell.grade_id for cell in submission.cells)}
         signs.update(name for cell in cells for name in DEFINITION.findall(cell))
         released = self._best(signs)

@@ -11,6 +11,7 @@ from nbformat import NotebookNode
 from nbgrader import api, utils
 from nbgrader.coursedir import CourseDirectory
 
+from attngrade.course.folder import COLAB_CELL
 from attngrade.course.opening import folder, open_gradebook
 from attngrade.errors import CourseError
 from attngrade.grading.results import Result
@@ -77,7 +78,7 @@ class ClassWork:
             if utils.is_solution(node):
                 cell.answer = "" if node.source.strip() == given.get(name, "").strip() else shortened(node.source)
             elif not is_graded:
-                is_added = node.get("id", "").startswith("student-cell")
+                is_added = node.get("id", "").startswith("student-cell") and not node.source.startswith(COLAB_CELL)
                 # What a student writes for the experiment stands in its cell, or in cells of their own just after it.
                 in_experiment = "experiment" in node.metadata.get("tags", []) or (in_experiment and is_added)
                 if (is_added or in_experiment) and node.source not in handed_out:

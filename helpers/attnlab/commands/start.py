@@ -1,6 +1,7 @@
 """`attnlab start`."""
 
 import argparse
+import filecmp
 import os
 import shutil
 import subprocess
@@ -16,20 +17,27 @@ NOTEBOOKS = PACKAGE / "notebooks" if (PACKAGE / "notebooks").is_dir() else PACKA
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("directory", metavar="DIR", type=Path, help="where you work; nothing there is overwritten")
     parser.add_argument("--no-lab", action="store_true", help="only copy the notebooks")
+    parser.add_argument("--from", dest="source", metavar="FOLDER", type=Path, help="copy a new handout's notebooks/")
 
 
 def run(args: argparse.Namespace) -> int:
     if args.directory.is_file():
         raise ValueError(f"{args.directory} is a file. Name a folder to work in.")
-    names = [path.relative_to(NOTEBOOKS) for path in sorted(NOTEBOOKS.rglob("*")) if path.is_file()]
+    source = args.source or NOTEBOOKS
+    names = [path.relative_to(source) for path in sorted(source.rglob("*")) if path.is_file()]
     names = [name for name in names if not any(part.startswith(".") for part in name.parts)]
     notebooks = [name for name in names if name.suffix == ".ipynb"]
     if not notebooks:
-        raise ValueError(f"There are no notebooks in {NOTEBOOKS}. Install the course again.")
+        advice = "Run this in the handout's folder." if args.source else "Install the course again."
+        raise ValueError(f"There are no notebooks in {source}. {advice}")
+    theirs = source.resolve().parent / "helpers/attnlab/keys"
+    _, changed, added = filecmp.cmpfiles(theirs, PACKAGE / "keys", [path.name for path in theirs.glob("*.json")])
+    if changed or added:
+        print(f'This handout has newer checks. In its folder, run: {sys.executable} -m pip install ".[gpt2]"')
     new = [name for name in names if not os.path.lexists(args.directory / name)]
     for name in new:
         (args.directory / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(NOTEBOOKS / name, args.directory / name)
+        shutil.copyfile(source / name, args.directory / name)
     print(f"{args.directory}: {len(new)} copied, {len(names) - len(new)} already there and left alone.", flush=True)
     return 0 if args.no_lab else open_lab(args.directory, notebooks[0])
 
