@@ -73,7 +73,7 @@ def digest(notebook: NotebookNode) -> str:
 
 
 def draw_keys(solutions: Path, folder: Path, seed: int | None, names: Iterable[str]) -> None:
-    """Hidden keys with a seed, and public ones without. A file in `folder` that is still right is left alone."""
+    """Hidden keys with a seed, and public ones without."""
     names = list(names)
     try:
         write_keys(solutions, folder, seed, names)

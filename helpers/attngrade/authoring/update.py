@@ -109,9 +109,6 @@ def _plan(course: CourseDirectory, record: dict[str, Any], lesson: Path, new: No
     fitting = [exercise for exercise, code in answer_sources(lesson).items() if _task(code) in tasks]
     if unfitting := [each for each in answer_sources(lesson) if each not in fitting and _key(root, each).exists()]:
         plan.says.append(f"The checks of {', '.join(unfitting)} stay too, as your notebook sets another task.")
-    (drafts / "keys").mkdir()
-    for path in filter(Path.exists, (_key(root, exercise) for exercise in fitting)):
-        shutil.copyfile(path, drafts / "keys" / path.name)
     installing.draw_keys(lesson.parent, drafts / "keys", record["seed"], fitting)
     hidden = _changed(drafts / "keys", root / "keys", fitting)
     if hidden and source.exists():
