@@ -7,6 +7,7 @@ import shutil
 import textwrap
 from contextlib import chdir, redirect_stderr, redirect_stdout
 
+import nbformat
 from nbgrader.api import Gradebook
 
 from attngrade.authoring.release import generate
@@ -154,6 +155,13 @@ class Course:
 
     def graded_cell(self, student, name):
         return next(cell for cell in self.autograded(student)["cells"] if cell["id"] == name)
+
+
+def edit_source(course, change):
+    path = course.path / "source" / ASSIGNMENT / FILE
+    notebook = nbformat.read(path, 4)
+    change(notebook, {cell.id: cell for cell in notebook.cells})
+    nbformat.write(notebook, path)
 
 
 def lost(result):

@@ -51,7 +51,7 @@ def test_a_regrade_does_only_what_changed_and_keeps_what_a_person_wrote(course):
     assert after["same"] == before["same"] and after["better"] != before["better"] and "broken" not in after
     assert [path.parts[-3] for path in (course.path / "feedback").rglob("*.html")] == ["same"]
     assert results["same"].score == results["better"].score == results["same"].max_score
-    assert (results["same"].needs_manual, results["better"].needs_manual) == (False, True)
+    assert (results["same"].needs_manual, results["better"].needs_manual) == (False, False)
     assert "earlier submission do not count" in results["broken"].reasons[0]
     assert (results["absent"].status, results["absent"].score) == ("missing", None)
     with course.gradebook() as book:  # so nbgrader's own export has no stale marks either

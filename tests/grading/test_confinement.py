@@ -13,7 +13,8 @@ import pytest
 from nbgrader.converters import Autograde, NbGraderException
 
 from attngrade.course.opening import open_course
-from attngrade.sandbox import confine, scratch, selftest
+from attngrade.sandbox import confine, selftest
+from attnlab.running import scratch
 from grading.submissions import ASSIGNMENT, FILE, LAST, Notebook, last_answer, lost
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux can confine")
@@ -128,8 +129,9 @@ def test_without_the_bindings_grading_keeps_its_limits_and_says_so(course, tmp_p
     assert {name: lost(result) for name, result in course.results().items()} == {"right": [], "endless": [LAST]}
 
 
-def test_a_system_with_no_fork_starts_each_child_afresh(course):
-    course.configure("from attngrade.sandbox import launch\nlaunch.CAN_FORK = False")
+def test_a_system_with_no_fork_starts_each_child_afresh(course, monkeypatch):
+    monkeypatch.setattr("attnlab.running.launch.CAN_FORK", True)  # put back afterwards: this process loads the line too
+    course.configure("from attnlab.running import launch\nlaunch.CAN_FORK = False")
     course.submit("exits", Notebook(course).set(self_attention=last_answer("exit()")))
     assert course.run("nbgrader", "autograde", ASSIGNMENT).count("not confined") == 1
     assert lost(course.results()["exits"]) == [LAST]

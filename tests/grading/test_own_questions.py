@@ -1,10 +1,9 @@
 """An instructor edits the source notebook: prose, points, a demo, one of our tests, and questions of their own."""
 
-import nbformat
 import pytest
 from nbformat.v4 import new_code_cell
 
-from grading.submissions import ASSIGNMENT, FILE, Course, Notebook, lost
+from grading.submissions import ASSIGNMENT, FILE, Course, Notebook, edit_source, lost
 
 QUESTIONS = {
     "double": (
@@ -51,13 +50,6 @@ CLASS = {
 def labelled(name, source, **role):
     label = {"schema_version": 3, "grade_id": name, "grade": False, "solution": False, "locked": False} | role
     return new_code_cell(source, id=name, metadata={"nbgrader": label})
-
-
-def edit_source(course, change):
-    path = course.path / "source" / ASSIGNMENT / FILE
-    notebook = nbformat.read(path, 4)
-    change(notebook, {cell.id: cell for cell in notebook.cells})
-    nbformat.write(notebook, path)
 
 
 def add_questions(notebook, cells):

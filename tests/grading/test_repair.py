@@ -7,7 +7,7 @@ import nbformat
 import pytest
 
 from attngrade.authoring.lessons import answer_sources, lesson_paths
-from attngrade.grading.python import Claim, cell_claim
+from attngrade.grading.definitions import DefinitionKind, definition_in
 from grading.submissions import (
     ASSIGNMENT,
     ESSAY,
@@ -126,6 +126,7 @@ FINE = {
     "windows_line_ends": lambda nb: nb.each(lambda cell: cell.update(source=cell["source"].replace("\n", "\r\n"))),
     "odd_outputs": lambda nb: nb.each(lambda cell: cell.update(outputs=[{"output_type": "new"}], execution_count="x")),
     "clutter": lambda nb: {FILE: nb, f".ipynb_checkpoints/{FILE}": b"", "notes.pdf": b"%PDF", "torch.py": "1 / 0"},
+    "untitled_beside_it": lambda nb: {FILE: nb.encode(), "Untitled.ipynb": nb.only("1 + 1").strip()},
     "saved_twice": lambda nb: {FILE: nb, "copy.ipynb": nb},
     "tangled_scratch": lambda nb: nb.set(mix_values=MIX.format("weights @ v * (n > 0)")).add(
         "n = 0\n" + "n += 1\n" * 1500, "setup"
@@ -136,6 +137,7 @@ FINE = {
 REPAIRED = {
     "duplicated": (lambda nb: nb.clone("mix_values").clone("check_mix_values").clone("written"), "duplicated"),
     "last_is_right": (lambda nb: nb.clone("attention_weights").set(attention_weights=WRONG_WEIGHTS), "last definition"),
+    "wrong_try_left_below": (lambda nb: nb.add(WRONG_WEIGHTS), "more than once"),
     "stub_pasted_below": (lambda nb: nb.clone("mix_values", nb.released["mix_values"], "written"), "duplicated"),
     "stub_left_below": (lambda nb: nb.blank("mix_values").add(RIGHT["mix_values"], "setup"), "outside its own cell"),
     "split_in_two": (lambda nb: nb.set(mix_values=LONG_MIX).split("mix_values", "    return"), "joined"),
@@ -165,7 +167,7 @@ REPAIRED = {
     "newer_metadata": (lambda nb: nb.each(version(99)), "unknown version"),
     "older_metadata": (lambda nb: nb.each(version(1)), "unknown version"),
     "metadata_stripped": (lambda nb: nb.strip(ids=False), "metadata"),
-    "metadata_and_ids_stripped": (lambda nb: nb.append(nb.beside("written", -1), "Hm.").strip(), "metadata"),
+    "metadata_and_ids_stripped": (lambda nb: nb.append(nb.beside("experiment", -1), "Hm.").strip(), "metadata"),
     "metadata_is_nonsense": (
         lambda nb: nb.each(lambda cell: cell.update(metadata={"nbgrader": [1]}, id=7)),
         "metadata",
@@ -181,8 +183,9 @@ REPAIRED = {
     "essay_in_a_new_cell": (lambda nb: nb.blank("written").add(ESSAY, "written", "markdown"), "written answer"),
     "essay_in_a_code_cell": (lambda nb: nb.blank("written").add(ESSAY, "written"), "written answer"),
     "essay_in_the_next_cell": (lambda nb: nb.blank("written").append(nb.beside("written", 1), ESSAY), "written answer"),
+    "essay_in_the_experiment": (lambda nb: nb.blank("written").append("experiment", ESSAY), "written answer"),
     "essay_under_the_question": (
-        lambda nb: nb.blank("written").append(nb.beside("written", -1), ESSAY),
+        lambda nb: nb.blank("written").append(nb.beside("experiment", -1), ESSAY),
         "written answer",
     ),
     "needed_statement_hangs": (
@@ -202,10 +205,9 @@ REPAIRED = {
 MARKED_DOWN = {
     "named_mistake": (lambda nb: nb.set(attention_weights=WRONG_WEIGHTS), WEIGHTS_LOST, "quer"),
     "last_is_wrong": (lambda nb: nb.clone("attention_weights", WRONG_WEIGHTS), WEIGHTS_LOST, "quer"),
-    "last_is_wrong_in_a_new_cell": (lambda nb: nb.add(WRONG_WEIGHTS), WEIGHTS_LOST, "quer"),
     "syntax_error": (lambda nb: nb.set(self_attention="def self_attention(x:\n    return"), [LAST], "syntax error"),
     "misnamed": (lambda nb: nb.set(self_attention=RIGHT[LAST].replace(LAST, "attend")), [LAST], "does not define"),
-    "typo": (lambda nb: nb.set(self_attention=last_answer("tourch")).add("while True: pass"), [LAST], ""),
+    "typo": (lambda nb: nb.set(self_attention=last_answer("tourch")).add("while True: pass"), [LAST], "a typo"),
     "answer_deleted": (lambda nb: nb.delete(LAST), [LAST], "Not attempted"),
     "blank": (lambda nb: nb.blank(*EXERCISES, "written"), EXERCISES, "Not attempted"),
 }
@@ -308,7 +310,10 @@ def test_answers_alone_in_a_new_notebook_are_graded(graded):
 def test_every_stub_is_known_for_one_and_no_reference_is(number):
     for name, source in answer_sources(lesson_path(number)).items():
         stub = re.sub(r"### BEGIN SOLUTION.*?### END SOLUTION", "raise NotImplementedError()", source, flags=re.DOTALL)
-        assert (cell_claim(stub, name), cell_claim(source, name)) == (Claim.STUB, Claim.DEFINED), name
+        assert (definition_in(stub, name), definition_in(source, name)) == (
+            DefinitionKind.STUB,
+            DefinitionKind.DEFINED,
+        ), name
 
 
 def test_a_blank_needs_no_marking(graded):

@@ -1,5 +1,7 @@
 """Code that never ends, or plays tricks, gets what its answers deserve and harms nothing else."""
 
+import textwrap
+
 import pytest
 
 from grading.submissions import EXERCISES, LAST, RIGHT, WRONG_WEIGHTS, Course, Notebook, last_answer, lost
@@ -85,7 +87,7 @@ def graded(empty_course, tmp_path_factory):
             key = visible_key("{LAST}")
             return next(tuple(e["result"]) for c, e in zip(key.cases, key.expected) if c.args["x"].shape == x.shape)
     """
-    course.submit("remembers_the_visible_key", Notebook(course).add(remembered))
+    course.submit("remembers_the_visible_key", Notebook(course).set(self_attention=textwrap.dedent(remembered)))
     course.submit(
         "shouts_its_inputs",
         Notebook(course).set(self_attention=last_answer("print('SE' + 'EN', args); raise ValueError('SE' + 'EN')")),

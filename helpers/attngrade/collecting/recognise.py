@@ -15,7 +15,8 @@ from attngrade.course.opening import folder
 from attngrade.errors import CourseError
 from attngrade.grading.config import FILE_MB, MB
 from attngrade.grading.files import content_digest
-from attngrade.grading.reading import NotGradable, dig, read_notebook, text_of
+from attngrade.grading.finding import NotGradable, read_notebook
+from attnlab.running.notebook import dig, text_of
 
 DEFINITION = re.compile(r"(?:def|class) +(\w+) *[(:]")
 NAMED_IN_JSON = re.compile(r'"(?:grade_id|assignment)": *"([^"]+)"')

@@ -58,7 +58,7 @@ def grade(course: CourseDirectory, assignment: str, jobs: int, force: bool) -> d
         assignment = batch.assignment
         if any(source_differs(course, template) for template in batch.templates):
             generate = f"nbgrader generate_assignment {assignment} --force"
-            print(f"Your edits to questions or points do not count until you run `{generate}`.")
+            print(f"Your edits to questions, tests or points do not count until you run `{generate}`.")
         quiet, interval = not batch.to_grade, 0.1 if sys.stderr.isatty() else 5
         with closing(batch.grade(jobs)) as results:
             for graded in tqdm(

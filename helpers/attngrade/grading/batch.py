@@ -1,22 +1,94 @@
 """Grade an assignment for the whole class. It may be killed at any point, and picks up from there."""
 
 import contextlib
+import json
 import os
 from collections.abc import Generator, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from nbgrader import utils
 from nbgrader.coursedir import CourseDirectory
+from nbgrader.preprocessors import AssignLatePenalties, SaveAutoGrades
 from sqlalchemy.exc import DatabaseError
+from traitlets.utils.importstring import import_item
 
+from attngrade.course.lateness import read_timestamp
 from attngrade.course.opening import folder, open_gradebook, students_who_submitted
+from attngrade.errors import CourseError
 from attngrade.grading import files
-from attngrade.grading.marks import MarkBook
-from attngrade.grading.pool import graded_in_parallel
+from attngrade.grading.finding import NotGradable
+from attngrade.grading.gradebook import MarkBook, Scores, scores_of, set_aside
+from attngrade.grading.pool import in_parallel
+from attngrade.grading.preprocessors import Repair, Run, grader_version
 from attngrade.grading.record import read_record
 from attngrade.grading.template import load_template
-from attngrade.grading.worker import Graded, Grader
-from attngrade.sandbox.launch import launcher
+from attngrade.sandbox import PARENT
+from attnlab.running.launch import launcher
+from attnlab.running.scratch import copy_files
+
+
+@dataclass
+class Graded:
+    student: str
+    notebooks: dict[str, str] = field(default_factory=dict)  # the text of each that could be graded
+    scores: dict[str, Scores] = field(default_factory=dict)
+    data: dict[Path, Path] = field(default_factory=dict)
+    timestamp: datetime | None = None
+    warning: str = ""
+    error: str = ""  # a fault of ours, or of the machine's
+
+
+class Grader:
+    """Grades a submission without touching the gradebook or autograded/, so that many can be done at once.
+
+    It runs the course's own preprocessors, but for the two that write to the gradebook: MarkBook does their work.
+    """
+
+    def __init__(self, course: CourseDirectory, assignment: str, notebooks: list[str]) -> None:
+        self.course, self.assignment, self.notebooks = course, assignment, notebooks
+        settings = course.config.Autograde
+        named = [*settings.get("sanitize_preprocessors", []), *settings.get("autograde_preprocessors", [])]
+        kinds = [import_item(step) if isinstance(step, str) else step for step in named]
+        steps = [kind(config=course.config) for kind in kinds if kind not in (SaveAutoGrades, AssignLatePenalties)]
+        if not isinstance(steps[0], Repair) or not any(isinstance(step, Run) for step in steps):
+            raise CourseError("In nbgrader_config.py, the preprocessors must begin with Repair and include Run.")
+        self.repair, self.later_steps = steps[0], steps[1:]
+        self.run = next(step for step in steps if isinstance(step, Run))
+        self.repair.course = self.run.course = course
+
+    def grade(self, student: str) -> Graded:
+        graded = Graded(student)
+        try:
+            for name in self.notebooks:
+                self.grade_notebook(graded, name)
+        except CourseError:
+            raise  # it would be the same for everybody
+        except Exception as error:
+            return Graded(student, error=f"{type(error).__name__}: {error}")
+        return graded
+
+    def grade_notebook(self, graded: Graded, name: str) -> None:
+        names = {"student": graded.student, "assignment": self.assignment, "notebook": name}
+        resources: dict[str, Any] = {"nbgrader": names | {"db_url": self.course.db_url}}
+        try:
+            notebook = self.repair.repaired(resources)
+        except NotGradable:
+            return  # `class_results` gives the cause
+        for step in self.later_steps:
+            if step is self.run:
+                self.run.mark(notebook, resources)
+            else:
+                notebook, resources = step(notebook, resources)
+        graded.notebooks[name] = json.dumps(notebook, ensure_ascii=False) + "\n"
+        graded.scores[name] = scores_of(notebook)
+        graded.data, graded.warning = self.run.data_files(resources), self.run.warning
+        try:
+            graded.timestamp = read_timestamp(self.run.folder("submitted", resources))
+        except ValueError:  # Repair has asked for a review; nbgrader would stop at a copy of the file
+            graded.data.pop(Path("timestamp.txt"), None)
 
 
 class Batch:
@@ -33,14 +105,15 @@ class Batch:
         self.unchanged = [each for each in students if not force and each in in_gradebook and self.is_current(each)]
         self.to_grade = sorted(set(students) - set(self.unchanged))
 
-    def is_current(self, student: str, same_rules: bool = True) -> bool:
-        """Whether autograded/ holds a finished grading of just what the student has in submitted/."""
+    def is_current(self, student: str) -> bool:
+        """Whether autograded/ holds a grading of just what is in submitted/, by today's rules and today's grader."""
         graded = folder(self.course, "autograded", self.assignment, student)
-        records = {name: read_record(graded / f"{name}.ipynb") for name in self.rules}
-        if not all(record and (record.rules == self.rules[name] or not same_rules) for name, record in records.items()):
+        records = [read_record(graded / f"{name}.ipynb") for name in self.rules]
+        if not all(records):
             return False
         digest = files.digest(folder(self.course, "submitted", self.assignment, student))
-        return all(record and record.submitted == digest for record in records.values())
+        found = [record and (record.submitted, record.rules, record.grader) for record in records]
+        return found == [(digest, rules, grader_version()) for rules in self.rules.values()]
 
     def grade(self, jobs: int) -> Generator[Graded, None, None]:
         for student in self.unchanged:  # a due date, an extension or a manual mark may be new
@@ -48,16 +121,17 @@ class Batch:
         self.book.db.commit()
         if not self.to_grade:
             return
-        launcher()  # it warms up while this process imports PyTorch for the judge
+        launcher(PARENT)  # it warms up while this process imports PyTorch for the judge
         import torch
 
-        from attngrade.grading.exercises import load_key
+        from attngrade.grading.marking import load_key
 
         torch.set_num_threads(1)  # a pool of threads would not survive the fork
         for template in self.templates:
-            for path in template.keys.values():
+            for path in [*template.keys.values(), *template.public_keys.values()]:
                 load_key(path)
-        for graded in graded_in_parallel(self.grader, self.to_grade, min(jobs, len(self.to_grade))):
+        for student, graded in in_parallel(self.grader.grade, self.to_grade, min(jobs, len(self.to_grade))):
+            graded = graded or Graded(student, error="the process that was grading it died")
             try:
                 self.save(graded)
             except DatabaseError:
@@ -71,25 +145,25 @@ class Batch:
         """A folder in autograded/ says that its marks are in the gradebook. So the old goes first, the new last."""
         target = folder(self.course, "autograded", self.assignment, graded.student)
         draft = target.with_name(f".{target.name}.draft")
-        is_new_work = not self.is_current(graded.student, same_rules=False)
         if not self.is_current(graded.student):
             self.book.drop_feedback(graded.student, *self.rules)
         remove(draft)
         if target.exists():
-            target.rename(draft)
-            remove(draft)
+            remove(set_aside(target))
+            target.rename(set_aside(target))
         if graded.notebooks:
-            self.book.save(graded.student, graded.timestamp, graded.scores, is_new_work)
+            self.book.save(graded.student, graded.timestamp, graded.scores)
         for name in self.rules.keys() - graded.notebooks.keys():
             self.book.withdraw(graded.student, name)
         self.book.db.commit()
         if graded.notebooks:
             self.write(graded, draft)
             draft.rename(target)
+        remove(set_aside(target))
 
     def write(self, graded: Graded, draft: Path) -> None:
         draft.mkdir(parents=True)
-        files.copy_files(graded.data, draft)
+        copy_files(graded.data, draft)
         for name, text in graded.notebooks.items():
             (draft / f"{name}.ipynb").write_text(text, encoding="utf-8")
         is_shared = self.course.groupshared

@@ -18,6 +18,8 @@ c.Autograde.autograde_preprocessors = [
     "nbgrader.preprocessors.SaveAutoGrades",
     "nbgrader.preprocessors.AssignLatePenalties",
 ]
+# Remembers the text that was handed out, so that a line which you delete later is not taken for a student's own.
+c.GenerateAssignment.post_convert_hook = "attngrade.grading.template.remember_prose"
 
 c.Repair.file_mb = {FILE_MB}  # a larger notebook is refused unread
 c.Run.seconds = {SECONDS}  # for one statement or one check; waiting for a busy processor does not count

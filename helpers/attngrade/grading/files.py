@@ -4,7 +4,6 @@ import fnmatch
 import functools
 import hashlib
 import os
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -89,12 +88,6 @@ def data_files(folder: Path, ignored: list[str]) -> dict[Path, Path]:
         if room >= 0:
             files[path.relative_to(folder)] = path
     return files
-
-
-def copy_files(files: dict[Path, Path], target: Path) -> None:
-    for relative, path in files.items():
-        (target / relative).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(path, target / relative)
 
 
 def remove_copies_of_links(submitted: Path, autograded: Path) -> None:

@@ -5,18 +5,26 @@ from pathlib import Path
 
 from attngrade.course.lateness import read_timestamp
 from attngrade.grading import files
-from attngrade.grading.config import FILE_MB
-from attngrade.grading.python import Claim, cell_claim
-from attngrade.grading.reading import NotGradable, Submission, read_notebook
+from attngrade.grading.config import FILE_MB, MB
+from attngrade.grading.definitions import DefinitionKind, definition_in
 from attngrade.grading.template import Template
 from attngrade.terminal import printable
+from attnlab.running.notebook import Notebook, Unreadable, parse_notebook
 
 MAX_NOTEBOOKS = 20
 
 
+class NotGradable(Exception):
+    """There is nothing to give marks to. The message is the cause."""
+
+    def __init__(self, reason: str, status: str = "unreadable") -> None:
+        super().__init__(reason)
+        self.status = status
+
+
 @dataclass
 class Found:
-    submission: Submission
+    submission: Notebook
     review: list[str]
 
 
@@ -32,7 +40,9 @@ def find_submission(folder: Path, template: Template, file_mb: float = FILE_MB) 
         raise NotGradable(" ".join(review))
 
     fitting = [each for each in readable if fits(each, template)]
-    review += [not_this_assignment(each, template) for each in readable if each not in fitting]
+    # Beside the right notebook, one that belongs to no assignment, such as Untitled.ipynb, is only scratch work.
+    strays = [each for each in readable if each not in fitting and (not fitting or is_another(each, template))]
+    review += [not_this_assignment(each, template) for each in strays]
     if not fitting:
         raise NotGradable(" ".join(review), "needs_review")
 
@@ -51,6 +61,23 @@ def find_submission(folder: Path, template: Template, file_mb: float = FILE_MB) 
     return Found(chosen, review)
 
 
+def read_notebook(path: Path, file_mb: float = FILE_MB) -> Notebook:
+    name = printable(path.name)
+    if not files.is_plain_file(path):
+        raise NotGradable(f"{name} is a link or a special file, and was not followed.")
+    if (size := path.stat().st_size) > file_mb * MB:
+        raise NotGradable(f"{name} is too large: {size / MB:.0f} MB, over the limit of {file_mb:g} MB.")
+    try:
+        notebook = parse_notebook(name, path.read_bytes())
+    except OSError as error:
+        raise NotGradable(f"{name} cannot be opened: {error.strerror}.") from error
+    except Unreadable as error:
+        raise NotGradable(f"{name} {error}") from error
+    if not notebook.cells:
+        raise NotGradable(f"{name} is empty: it has no cells.")
+    return notebook
+
+
 def notebook_paths(folder: Path, template: Template) -> list[Path]:
     if folder.is_symlink():
         raise NotGradable("The submitted folder is a link, and was not followed.")
@@ -66,29 +93,34 @@ def notebook_paths(folder: Path, template: Template) -> list[Path]:
     return notebooks
 
 
-def fits(submission: Submission, template: Template) -> bool:
+def fits(submission: Notebook, template: Template) -> bool:
     """Whether this is a notebook of this assignment. What it holds counts for more than what it is called."""
+    if submission.assignment == template.assignment and not template.keys and not template.siblings:
+        return True
     answers = [slot for slot in template.slots if slot.role == "answer"]
     for cell in submission.cells:
         for slot in answers:
-            if cell.grade_id == slot.grade_id or (slot.name and cell_claim(cell.source, slot.name)):
+            if cell.grade_id == slot.grade_id or (slot.name and definition_in(cell.source, slot.name)):
                 return True
     return not template.keys and submission.name == f"{template.name}.ipynb" and not is_another(submission, template)
 
 
-def is_another(submission: Submission, template: Template) -> bool:
+def is_another(submission: Notebook, template: Template) -> bool:
     return submission.assignment not in ("", template.assignment)
 
 
-def not_this_assignment(submission: Submission, template: Template) -> str:
+def not_this_assignment(submission: Notebook, template: Template) -> str:
     if is_another(submission, template):
         return f"{submission.name} is the notebook of another assignment, {printable(submission.assignment[:80])}."
     return f"{submission.name} holds none of the exercises of {template.name}: it may be another assignment's."
 
 
-def answers_given(submission: Submission, template: Template) -> int:
-    return sum(any(cell_claim(cell.source, name) > Claim.STUB for cell in submission.cells) for name in template.keys)
+def answers_given(submission: Notebook, template: Template) -> int:
+    return sum(
+        any(definition_in(cell.source, name) > DefinitionKind.STUB for cell in submission.cells)
+        for name in template.keys
+    )
 
 
-def work_in(submission: Submission) -> list[str]:
+def work_in(submission: Notebook) -> list[str]:
     return [cell.source.strip() for cell in submission.cells if cell.source.strip()]

@@ -3,9 +3,10 @@
 import difflib
 from dataclasses import dataclass, replace
 
-from attngrade.grading.python import cell_claim, is_whole, parse_cell, statements
-from attngrade.grading.reading import Cell
+from attngrade.grading.definitions import definition_in, holds_code, is_whole
 from attngrade.grading.template import Slot, Template
+from attnlab.running.notebook import Cell
+from attnlab.running.statements import as_python
 
 MAX_COMPARED_CHARS, MAX_COMPARED_CELLS = 5_000, 20
 
@@ -29,6 +30,8 @@ def match(cells: list[Cell], template: Template) -> tuple[list[Piece], list[str]
         index = by_label.get(cell.grade_id, by_id.get(cell.id))
         if index is None or slots[index].role in ("prose", "demo"):  # an editor may have numbered the cells afresh
             index = first_of(same_text(cell, slots, last), index)
+        if cell.kind != "code" and (index is None or slots[index].role == "prose"):
+            cell = replace(cell, source=without_deleted_prose(cell.source, template, is_ours=index is not None))
         if index is not None and is_code_turned_to_text(cell, slots[index]):
             cell = replace(cell, kind="code")
             repairs.append(f"The answer cell {slots[index].grade_id} had been turned into text, and was run as code.")
@@ -39,11 +42,17 @@ def match(cells: list[Cell], template: Template) -> tuple[list[Piece], list[str]
     return pieces, repairs
 
 
+def without_deleted_prose(text: str, template: Template, is_ours: bool) -> str:
+    """The student's copy still has what the instructor deleted after handing it out. Their own cells stay whole."""
+    kept = "\n".join(line for line in text.split("\n") if line not in template.deleted_prose)
+    return kept if is_ours or not kept.strip() else text
+
+
 def is_code_turned_to_text(cell: Cell, slot: Slot) -> bool:
-    """One key press does it."""
+    """True if an answer cell was switched to Markdown by accident."""
     if slot.role != "answer" or cell.kind == "code":
         return False
-    return bool(cell_claim(cell.source, slot.name) if slot.name else statements(cell.source))
+    return bool(definition_in(cell.source, slot.name) if slot.name else holds_code(cell.source))
 
 
 def first_of(*indices: int | None) -> int | None:
@@ -64,17 +73,17 @@ def join_halves(pieces: list[Piece], template: Template, repairs: list[str]) -> 
     start = 0
     while start < len(pieces):
         piece, count = pieces[start], 1
-        defined = [name for name in names if piece.cell.kind == "code" and cell_claim(piece.cell.source, name)]
+        defined = [name for name in names if piece.cell.kind == "code" and definition_in(piece.cell.source, name)]
         source = piece.cell.source
         for extra, following in enumerate(pieces[start + 1 : start + 9] if defined else [], start=2):
             rest = following.cell.source
             if following.cell.kind != "code" or following.slot not in (None, piece.slot):
                 break
-            is_another = any(cell_claim(rest, name) for name in names) or (is_whole(rest) and parse_cell(source))
+            is_another = any(definition_in(rest, name) for name in names) or (is_whole(rest) and as_python(source))
             if is_another and rest.strip():
                 break
             source = f"{source}\n{rest}"
-            if rest.strip() and parse_cell(source):
+            if rest.strip() and as_python(source):
                 piece, count = replace(piece, cell=replace(piece.cell, source=source)), extra
         if count > 1:
             repairs.append(f"The answer {defined[-1]} was split over {count} cells, which were joined.")
@@ -88,7 +97,7 @@ def match_by_place(pieces: list[Piece], slots: list[Slot]) -> None:
     for index, slot in enumerate(slots):
         if slot.role == "answer" and slot.name and all(piece.slot != index for piece in pieces):
             free = (piece for piece in pieces if piece.slot is None and piece.cell.kind == "code")
-            if piece := next((piece for piece in free if cell_claim(piece.cell.source, slot.name)), None):
+            if piece := next((piece for piece in free if definition_in(piece.cell.source, slot.name)), None):
                 piece.slot = index
     taken = {piece.slot for piece in pieces}
     # Look-alikes first, so that an edited question is not taken for the answer below it.

@@ -1,75 +1,98 @@
-"""An instructor's own test cell. It runs beside the student's code, and is marked by its outputs as in nbgrader."""
+"""An instructor's own test cells. They run beside the student's code, and are marked by their outputs as in nbgrader.
+
+What they print is shown to the student, so their child never sees a hidden input.
+"""
 
 import ast
 import builtins
+import marshal
+from dataclasses import replace
+from typing import Any
 
 from nbformat import NotebookNode
 
 from attngrade.errors import CourseError
-from attngrade.grading import outputs
-from attngrade.grading.attempts import Attempt, Runner
-from attngrade.grading.needs import STUDENTS, Program, Step, is_import, merged
-from attngrade.grading.python import Statement, statements, syntax_error
-from attngrade.grading.reading import dig, text_of
-from attngrade.grading.record import Record
-from attngrade.grading.template import Slot
+from attngrade.grading.record import Record, failure, last_value, printed
+from attngrade.grading.template import Slot, Template
+from attnlab.running.blame import cause_in, explanation, missing_names
+from attnlab.running.notebook import text_of
+from attnlab.running.runner import Attempt, Runner
+from attnlab.running.statements import statements, syntax_error
+from attnlab.running.steps import LEARNERS, Step, names_set, passes
 
 
-def run_own_test(runner: Runner, slot: Slot, cell: int, record: Record) -> list[NotebookNode]:
-    """The cell's outputs. `cell` is its place among the program's."""
-    if error := syntax_error(slot.own_code):
-        raise CourseError(f"The test cell {slot.grade_id} has a syntax error. {error}")
-    program, test, points = runner.program, statements(slot.own_code), float(slot.cell.metadata.nbgrader.points)
-    at = program.after(cell - 1)
-    code = "\n".join([*fresh_imports(program, test, at), *(each.code for each in test)]) or "pass"
+class OwnTests:
+    def __init__(self, runner: Runner, template: Template, output_chars: int) -> None:
+        self.runner, self.template, self.room = runner, template, output_chars
+        self.slots = {slot.grade_id: slot for slot in template.slots if slot.own_code}
+        self.best: dict[str, Attempt] = {}
 
-    least = needed_before(program, {name for each in test for name in each.uses}, at)
-    attempt = runner.attempt(least, test=code)
-    is_final = attempt.stopped or any(text.startswith("NotImplementedError") for text in attempt.messages())
-    if credit(attempt, points) < points and not is_final:  # perhaps it relies on something that was skipped
-        given = {name for step in program.steps[:at] if step.role == "given" for name in step.statement.uses}
-        wider = runner.attempt(merged(least, needed_before(program, given, at), program.everything(at)), test=code)
-        attempt = max(attempt, wider, key=lambda each: credit(each, points))
+    def run(self, record: Record) -> dict[str, list[NotebookNode]]:
+        """Each test cell's outputs, from the pass in which it did best."""
+        steps = self.runner.steps
+        for each in passes(steps, self._names_missed):
+            self.runner.run(each, self._request, self._keep_best)
+            if all(self._credit(name) == self.template.points[name] for name in self.slots):
+                break
+            self.runner.shorten()
+        # An instructor may ask about a model that a demo trains. Only then do the slow demos run.
+        if self._names_missed(in_tests=True) & names_set(step for step in steps if step.role == "slow"):
+            self.runner = Runner(self.runner.session, steps)
+            everything = [replace(step, role="given") if step.role in ("demo", "slow") else step for step in steps]
+            self.runner.run(
+                [step for step in everything if step.role != "slow_scratch"], self._request, self._keep_best
+            )
+        return {name: self._outputs(name, record) for name in self.slots}
 
-    room = runner.session.limits.output_chars
-    text, value, error = (text_of(dig(attempt.reply, "test", part))[:room] for part in ("printed", "value", "error"))
-    shown = [outputs.printed(text)] if text else []
-    if not has_passed(attempt):
-        return [*shown, outputs.failure(error or "The test did not finish.", runner.limit_met(attempt))]
-    if not 0 <= credit(attempt, points) <= points:
-        record.review.append(f"The test {slot.grade_id} gave {value[:20]} points, out of {points:g}.")
-        return [*shown, outputs.failure(record.review[-1])]
-    return [*shown, outputs.result(value)] if value else shown
+    def _names_missed(self, in_tests: bool = False) -> set[str]:
+        errors = [error for attempt in self.best.values() for error in attempt.errors]
+        return missing_names(errors if in_tests else [*errors, *self.runner.failed.values()])
 
+    def _request(self, step: Step, name: str, is_given: bool) -> tuple[dict[str, Any], bytes] | None:
+        if step.role != "test" or self.best.get(name, Attempt()).stopped:
+            return None
+        slot = self.slots[name]
+        if error := syntax_error(slot.own_code):
+            raise CourseError(f"The test cell {name} has a syntax error: {error}.")
+        test = [*statements("\n".join(self._fresh_imports(slot))), *statements(slot.own_code)]
+        return {"do": "test", "room": self.room}, marshal.dumps([each.compiled(False) for each in test])
 
-def needed_before(program: Program, names: set[str], at: int) -> list[Step]:
-    """A later question may use the same variable, and its answer is no answer to this one."""
-    steps = program.needed(names, at)
-    return [
-        step
-        for step in steps
-        if step.index < at or step.role not in ("answer", "test") or step.statement.binds & program.claims.keys()
-    ]
+    def _fresh_imports(self, slot: Slot) -> list[str]:
+        """Give the test the instructor's imports and Python's built-ins, whatever the student has named so."""
+        test = statements(slot.own_code)
+        used = {name for each in test for name in each.uses} - {each.name for each in self.template.slots}
+        above = self.template.slots[: self.template.slots.index(slot)]
+        sources = [each.cell.source for each in above if each.role in ("setup", "demo", "given", "test")]
+        theirs = [each for source in sources for each in statements(source) if each.sets & used]
+        calls = [node.func for each in test for node in ast.walk(each.node) if isinstance(node, ast.Call)]
+        called = {call.id for call in calls if isinstance(call, ast.Name) and hasattr(builtins, call.id)} & used
+        plain = called.difference(*(each.sets for each in theirs))
+        return [each.code for each in theirs if each.is_import] + [f"from builtins import {name}" for name in plain]
 
+    def _keep_best(self, name: str, attempt: Attempt) -> None:
+        before, credit = self.best.get(name), self._credit(name)
+        self.best[name] = attempt
+        if before and self._credit(name) < credit:
+            self.best[name] = before
 
-def fresh_imports(program: Program, test: tuple[Statement, ...], at: int) -> list[str]:
-    """Give the test the instructor's imports and Python's built-ins, whatever the student has named so."""
-    used = {name for each in test for name in each.uses} - program.claims.keys()
-    theirs = [step for step in program.steps[:at] if step.role not in STUDENTS and step.statement.binds & used]
-    calls = [node.func for each in test for node in ast.walk(each.node) if isinstance(node, ast.Call)]
-    called = {call.id for call in calls if isinstance(call, ast.Name) and hasattr(builtins, call.id)} & used
-    plain = called.difference(*(step.statement.binds for step in theirs))
-    imports = [step.statement.code for step in theirs if is_import(step)]
-    return imports + [f"from builtins import {name}" for name in sorted(plain)]
+    def _credit(self, name: str) -> float:
+        """A number at the end of a test is partial credit. A test that failed has -1."""
+        reply = self.best.get(name, Attempt()).reply
+        try:
+            return float(text_of(reply.get("value"))) if reply.get("error") == "" else -1.0
+        except ValueError:
+            return self.template.points[name]
 
-
-def has_passed(attempt: Attempt) -> bool:
-    return dig(attempt.reply, "test", "error") == ""
-
-
-def credit(attempt: Attempt, points: float) -> float:
-    """A number at the end of a test is partial credit."""
-    try:
-        return float(text_of(dig(attempt.reply, "test", "value"))) if has_passed(attempt) else -1.0
-    except ValueError:
-        return points
+    def _outputs(self, name: str, record: Record) -> list[NotebookNode]:
+        attempt, points, runner = self.best.get(name, Attempt()), self.template.points[name], self.runner
+        text, value, error = (text_of(attempt.reply.get(part))[: self.room] for part in ("printed", "value", "error"))
+        shown = [printed(text)] if text else []
+        if attempt.reply.get("error") != "":
+            left_out = (cause for step, cause in runner.left_out.items() if step.role in LEARNERS)
+            cause = attempt.stopped or cause_in(attempt.errors) or next(left_out, "")
+            why = cause and explanation(cause, runner.session.settings)
+            return [*shown, failure(error or "The test did not finish.", why)]
+        if not 0 <= self._credit(name) <= points:
+            record.review.append(f"The test {name} gave {value[:20]} points, out of {points:g}.")
+            return [*shown, failure(record.review[-1])]
+        return [*shown, last_value(value)] if value else shown

@@ -5,29 +5,32 @@ import multiprocessing
 import signal
 import sys
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent import futures
+from typing import Any
 
-from attngrade.grading.worker import Graded, Grader
 from attngrade.sandbox.confine import die_with_parent
 
-_grader: Grader  # workers inherit it, with the keys and the template already read
+_grade_one: Callable[[str], Any]  # workers inherit it, with the answer keys and the template already read
 
 
-def graded_in_parallel(grader: Grader, students: Iterable[str], jobs: int) -> Iterator[Graded]:
-    """In the order that they finish. Only a few are under way at a time, so memory does not grow with the class."""
-    global _grader
-    _grader, waiting = grader, deque(students)
+def in_parallel(grade: Callable[[str], Any], students: Iterable[str], jobs: int) -> Iterator[tuple[str, Any]]:
+    """Each student with their result, or with None if their worker died, in the order that they finish.
+
+    Only a few are under way at a time, so memory does not grow with the class.
+    """
+    global _grade_one
+    _grade_one, waiting = grade, deque(students)
     while waiting:
         suspects = yield from _until_broken(waiting, jobs)
         for student in suspects:  # one of these killed its worker: find out which
             if (yield from _until_broken(deque([student]), 1)):
-                yield Graded(student, error="the process that was grading it died")
+                yield student, None
 
 
-def _until_broken(waiting: deque[str], jobs: int) -> Generator[Graded, None, list[str]]:
+def _until_broken(waiting: deque[str], jobs: int) -> Generator[tuple[str, Any], None, list[str]]:
     """Returns who was under way if a worker died."""
-    running: dict[futures.Future[Graded], str] = {}
+    running: dict[futures.Future[Any], str] = {}
     others, pool = set(multiprocessing.active_children()), _new_pool(jobs)
     try:
         while waiting or running:
@@ -35,7 +38,7 @@ def _until_broken(waiting: deque[str], jobs: int) -> Generator[Graded, None, lis
                 running[pool.submit(_grade, waiting[0])] = waiting[0]
                 waiting.popleft()
             for future in futures.wait(running, return_when=futures.FIRST_COMPLETED).done:
-                yield future.result()
+                yield running[future], future.result()
                 del running[future]
     except futures.BrokenExecutor:
         pass
@@ -58,5 +61,5 @@ def _enter_worker() -> None:
     gc.freeze()  # or its collector would copy every page that it shares
 
 
-def _grade(student: str) -> Graded:
-    return _grader.grade(student)
+def _grade(student: str) -> Any:
+    return _grade_one(student)

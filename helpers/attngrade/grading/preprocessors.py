@@ -1,15 +1,27 @@
-"""The two steps of grading, as nbgrader preprocessors."""
+"""The way from a submission to its marks, as the two preprocessors that a course's nbgrader_config.py names.
+
+Repair  1. template  reads the instructor's notebook, with its hidden tests and points.
+        2. finding   picks and reads the notebook in the student's folder.
+        3. repair    puts the student's cells into the instructor's notebook.
+Run     4. marking   runs the answers in a confined process, and writes each verdict into its test cell.
+        5. record    stores what was found, and by which rules, in the notebook.
+
+Then `gradebook` (or nbgrader's own SaveAutoGrades) reads the marks from the test cells. `batch` does all this for a
+whole class, and `results` says where each student stands.
+"""
 
 import functools
 import hashlib
 import json
 import tempfile
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from nbconvert.exporters import NotebookExporter
 from nbformat import NotebookNode
 from nbformat.v4 import new_notebook
+from nbgrader.converters import Autograde
 from nbgrader.coursedir import CourseDirectory
 from nbgrader.preprocessors import NbGraderPreprocessor
 from traitlets import Bool, Float, Integer, List, Unicode
@@ -17,14 +29,13 @@ from traitlets import Bool, Float, Integer, List, Unicode
 from attngrade.course.opening import folder, open_gradebook
 from attngrade.errors import CourseError
 from attngrade.grading import config, files
-from attngrade.grading.finding import find_submission
-from attngrade.grading.marks import MarkBook
-from attngrade.grading.outputs import show_note
-from attngrade.grading.reading import NotGradable
+from attngrade.grading.finding import NotGradable, find_submission
+from attngrade.grading.gradebook import MarkBook, answers_in
 from attngrade.grading.record import Record, record_of, store
 from attngrade.grading.repair import rebuild
 from attngrade.grading.template import Template, load_template
-from attngrade.sandbox.launch import launcher
+from attngrade.sandbox import PARENT
+from attnlab.running.launch import launcher
 
 Resources = dict[str, Any]
 
@@ -34,11 +45,20 @@ class Reader(NotebookExporter):
 
     optimistic_validation = Bool(True).tag(config=True)  # once, and not after each preprocessor
 
-    def from_file(self, file_stream: Any, resources: Any = None, **options: Any) -> Any:
+    def __init__(self, *args: Any, **options: Any) -> None:
+        """Autograde makes us once it has listed the files. It would skip a renamed one, which Repair can find."""
+        super().__init__(*args, **options)
+        if isinstance(self.parent, Autograde) and (course := self.parent.coursedir).notebook_id == "*":
+            for submitted, paths in self.parent.assignments.items():
+                assignment = self.parent.init_single_notebook_resources(paths[0])["nbgrader"]["assignment"]
+                if len(released := list(folder(course, "release", assignment).glob("*.ipynb"))) == 1:
+                    paths[:] = [str(Path(submitted, released[0].name))]
+
+    def from_filename(self, filename: str, resources: Any = None, **options: Any) -> Any:
         if self._preprocessors and isinstance(self._preprocessors[0], Repair):
-            launcher()  # so that it warms up meanwhile
+            launcher(PARENT)  # so that it warms up meanwhile
             return self.from_notebook_node(new_notebook(), resources, **options)
-        return super().from_file(file_stream, resources, **options)
+        return super().from_filename(filename, resources, **options)
 
 
 class Step(NbGraderPreprocessor):
@@ -65,13 +85,17 @@ class Repair(Step):
         """`nb` is set aside: the submitted file is read afresh, along with any other notebook beside it."""
         names = resources["nbgrader"]
         files.remove_copies_of_links(self.folder("submitted", resources), self.folder("autograded", resources))
-        try:
-            return self.repaired(resources), resources
-        except NotGradable:
-            with open_gradebook(self.course) as gradebook:
-                MarkBook(gradebook, self.course, names["assignment"]).withdraw(names["student"], names["notebook"])
+        with open_gradebook(self.course) as gradebook:
+            book = MarkBook(gradebook, self.course, names["assignment"])
+            try:
+                notebook = self.repaired(resources)
+                book.note_answers(names["student"], names["notebook"], answers_in(notebook))
+            except NotGradable:
+                book.withdraw(names["student"], names["notebook"])
+                raise
+            finally:
                 gradebook.db.commit()
-            raise
+        return notebook, resources
 
     def repaired(self, resources: Resources) -> NotebookNode:
         template, submitted = self.template(resources), self.folder("submitted", resources)
@@ -80,7 +104,6 @@ class Repair(Step):
         notebook, repairs = rebuild(found.submission, template)
         record = Record(digest, repairs, found.review, points=template.points)
         store(record, notebook)
-        show_note(record, notebook)
         return notebook
 
 
@@ -104,21 +127,20 @@ class Run(Step):
     def mark(self, notebook: NotebookNode, resources: Resources) -> None:
         # Imported here, because nbgrader loads its configuration for every command and these need PyTorch.
         from attngrade.grading.marking import mark
-        from attngrade.sandbox.session import Limits, Session
+        from attnlab.running.session import Session, Settings
 
         template, record = self.template(resources), record_of(notebook)
         if record is None:
             raise CourseError("Run needs Repair: put attngrade.grading.Repair in c.Autograde.sanitize_preprocessors.")
-        limits = Limits(self.seconds, self.memory_mb, self.output_chars, self.confine, *self.paths)
+        settings = Settings(self.seconds, self.memory_mb, "__main__", PARENT, self.confine, *self.paths)
         data = {path: file for path, file in self.data_files(resources).items() if str(path) not in files.BOOKKEEPING}
-        session = Session(limits, data)
         try:
-            mark(notebook, template, record, session)
-        finally:
-            session.close()
-        self.warning, record.rules = session.warning, self.rules(template)
+            with closing(Session(settings, data)) as session:
+                mark(notebook, template, record, session, self.output_chars)
+        except ChildProcessError as error:
+            raise CourseError(str(error)) from error
+        self.warning, record.rules, record.grader = session.warning, self.rules(template), grader_version()
         store(record, notebook)
-        show_note(record, notebook)
 
     def data_files(self, resources: Resources) -> dict[Path, Path]:
         """The files beside the notebook. As in nbgrader, the instructor's replace the student's."""
@@ -143,6 +165,15 @@ class Run(Step):
         data = sorted((path.as_posix(), files.file_digest(file)) for path, file in given.items())
         limits = [self.seconds, self.memory_mb, self.output_chars, self.confine, self.readable]
         return hashlib.sha256(json.dumps([template.digest, keys, data, limits]).encode()).hexdigest()
+
+
+@functools.cache
+def grader_version() -> str:
+    """Changes with the code that decides a mark, so that a mended grader marks old work again."""
+    packages = Path(__file__).parents[2]
+    parts = ["attngrade/grading", "attngrade/sandbox", "attnlab/checking", "attnlab/running"]
+    digests = [files.content_digest(path) for part in parts for path in sorted((packages / part).rglob("*.py"))]
+    return hashlib.sha256("".join(digests).encode()).hexdigest()
 
 
 @functools.cache

@@ -14,16 +14,20 @@ from nbgrader import utils
 from nbgrader.api import Gradebook, MissingEntry
 from nbgrader.coursedir import CourseDirectory
 
+import attnlab
 from attngrade.course.opening import folder, points_of
+from attngrade.course.storage import write_whole
 from attngrade.errors import CourseError
 from attngrade.grading import files
-from attngrade.grading.python import last_definition, statements
-from attngrade.grading.reading import dig
+from attngrade.grading.definitions import defined_names
+from attnlab.running.notebook import dig, read_cell
+from attnlab.running.statements import statements
 
 TEST_PREFIX = "check_"
+PROSE_FOLDER = ".handed-out"  # in the course: every line of prose that each assignment has ever had
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Slot:
     """One cell of the instructor's notebook."""
 
@@ -32,6 +36,15 @@ class Slot:
     cell: NotebookNode
     grade_id: str
     name: str  # the function or class that an answer is to define, or that a check is about
+
+    @functools.cached_property
+    def is_slow(self) -> bool:
+        return read_cell(self.cell).is_slow
+
+    @property
+    def is_for_trying(self) -> bool:
+        """A practice or experiment cell: the student writes in it, but it earns no marks."""
+        return self.role == "given" and bool({"practice", "experiment"} & set(self.cell.metadata.get("tags", [])))
 
     @functools.cached_property
     def own_code(self) -> str:
@@ -50,7 +63,9 @@ class Template:
     metadata: NotebookNode
     points: dict[str, float]
     keys: dict[str, Path]  # our exercises, in order
+    public_keys: dict[str, Path]  # those that students have too
     siblings: set[str]  # the file names of the assignment's other notebooks
+    deleted_prose: set[str]  # lines that only an earlier handout has
     digest: str
 
 
@@ -58,13 +73,16 @@ def load_template(course: CourseDirectory, assignment: str, name: str) -> Templa
     path = folder(course, "release", assignment) / f"{name}.ipynb"
     if not path.is_file():
         raise CourseError(f"{path} is missing. Run `nbgrader generate_assignment {assignment} --force`.")
-    return read_template(path, path.stat().st_mtime_ns, assignment, course.db_url, Path(course.root, "keys"))
+    return read_template(path, path.stat().st_mtime_ns, assignment, course.db_url, Path(course.root))
 
 
 @functools.lru_cache(maxsize=16)
-def read_template(path: Path, modified: int, assignment: str, db_url: str, keys_folder: Path) -> Template:
+def read_template(path: Path, modified: int, assignment: str, db_url: str, root: Path) -> Template:
     """`modified` is only for the cache: Formgrader outlives a new release."""
-    released = nbformat.read(path, as_version=4)
+    try:
+        released = nbformat.read(path, as_version=4)
+    except (OSError, ValueError, AttributeError, nbformat.ValidationError) as error:
+        raise CourseError(f"{path} is damaged. Run `nbgrader generate_assignment {assignment} --force`.") from error
     with Gradebook(db_url) as gradebook:
         try:
             notebook = gradebook.find_notebook(path.stem, assignment)
@@ -78,11 +96,28 @@ def read_template(path: Path, modified: int, assignment: str, db_url: str, keys_
     if not set(points) <= grade_ids:
         raise CourseError(f"{path} and the gradebook differ. Run `nbgrader generate_assignment {assignment} --force`.")
     exercises = [name for cell in released.cells if (name := exercise_checked_by(cell)) and name in grade_ids]
-    keys = {name: keys_folder / f"{name}.json" for name in exercises}
+    keys = {name: root / "keys" / f"{name}.json" for name in exercises}
+    public_folders = [Path(attnlab.__file__).with_name("keys"), path.with_name("answer_keys")]
+    public = {name: file for each in public_folders for name in exercises if (file := each / f"{name}.json").is_file()}
     slots = [make_slot(cell, index, saved, points, exercises) for index, cell in enumerate(released.cells)]
     text = json.dumps([[slot.role, slot.cell.source] for slot in slots] + sorted(points.items()))
     digest = hashlib.sha256((text + files.digest(path.parent)).encode()).hexdigest()
-    return Template(assignment, path.stem, slots, released.metadata, points, keys, siblings, digest)
+    deleted = remembered_prose(root, assignment) - {line for slot in slots for line in slot.released.splitlines()}
+    return Template(assignment, path.stem, slots, released.metadata, points, keys, public, siblings, deleted, digest)
+
+
+def remembered_prose(root: Path, assignment: str) -> set[str]:
+    path = root / PROSE_FOLDER / f"{assignment}.txt"
+    return set(path.read_text(encoding="utf-8").splitlines()) if path.is_file() else set()
+
+
+def remember_prose(assignment: str, student: str, notebooks: list[str]) -> None:
+    """nbgrader calls this, in the course's folder, whenever it has generated an assignment from these notebooks."""
+    cells = [cell for path in notebooks for cell in nbformat.read(path, as_version=4).cells]
+    lines = {line for cell in cells if role_of(cell, []) == "prose" for line in cell.source.splitlines()}
+    known = remembered_prose(Path(), assignment) | {line for line in lines if line.strip()}
+    Path(PROSE_FOLDER).mkdir(exist_ok=True)
+    write_whole(Path(PROSE_FOLDER, f"{assignment}.txt"), "\n".join(sorted(known)).encode())
 
 
 def exercise_checked_by(cell: NotebookNode) -> str:
@@ -108,7 +143,7 @@ def make_slot(
         if grade_id in points:
             cell.metadata.nbgrader.points = points[grade_id]
     if role == "answer":
-        name = grade_id if grade_id in exercises else last_definition(released)
+        name = grade_id if grade_id in exercises else next(reversed(defined_names(released)), "")
     elif role == "check":
         name = exercise_checked_by(cell)
     return Slot(role, released, cell, grade_id, name)
@@ -123,17 +158,20 @@ def role_of(cell: NotebookNode, exercises: list[str]) -> str:
         return "check" if exercise_checked_by(cell) in exercises else "test"
     if "setup" in cell.metadata.get("tags", []):
         return "setup"
-    unedited = dig(cell, "metadata", "attnlab", "demo") == hashlib.sha256(cell.source.encode()).hexdigest()
-    return "demo" if unedited else "given"
+    return "demo" if read_cell(cell).is_demo else "given"
 
 
 def source_differs(course: CourseDirectory, template: Template) -> bool:
-    """Whether questions or points have been edited in source/ since nbgrader last generated the assignment."""
+    """Whether questions, tests or points have been edited in source/ since nbgrader last generated the assignment."""
     path = folder(course, "source", template.assignment) / f"{template.name}.ipynb"
     try:
         cells = json.loads(path.read_bytes())["cells"]
         labels = [cell["metadata"].get("nbgrader", {}) for cell in cells]
         marked = [label for label in labels if label.get("grade") or label.get("task")]
+        texts = {label.get("grade_id"): read_cell(cell).source for label, cell in zip(labels, cells, strict=True)}
+        tests = [slot for slot in template.slots if slot.role in ("check", "test")]
+        if any(texts.get(slot.grade_id) != slot.cell.source for slot in tests):
+            return True
         return {label["grade_id"]: float(label["points"]) for label in marked} != template.points
     except (OSError, ValueError, KeyError, TypeError):  # generate_assignment is the one to say what is wrong with it
         return False

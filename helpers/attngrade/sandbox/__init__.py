@@ -1,1 +1,3 @@
-"""Where students' code runs: in a confined child of a warm parent, which sends back nothing but bytes."""
+"""Confine the process that runs a student's code. attnlab.running starts it, limits it and stops it."""
+
+PARENT = "attngrade.sandbox.parent"

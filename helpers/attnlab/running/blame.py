@@ -24,7 +24,7 @@ class Problem:
         found = re.match(r"ModuleNotFoundError: No module named '(\w+)", self.error)
         return found[1] if found and found[1] in re.findall(r"\w+", self.statement.code) else ""
 
-    def text(self, settings: Settings, quote_error: bool) -> str:
+    def text(self, settings: Settings, quote_error: bool = False) -> str:
         line = f"`{first_line(self.statement)}`"
         if self.stopped:
             return f"The statement {line} was left out. {explanation(self.stopped, settings)}"

@@ -25,6 +25,7 @@ import torch
 import attnlab
 from attnlab import checking
 from attnlab.checking import codec
+from attnlab.checking.learner_code import as_written
 from attnlab.checking.observation import observe
 from attnlab.checking.watch import Watch
 from attnlab.running import shell, wire
@@ -125,7 +126,7 @@ class Child:
 
     def check(self, fn: Any, name: str | None = None) -> None:
         """Stands in for `attnlab.check`: offer the answer, as it is at this moment, for the other process to judge."""
-        name = name or getattr(fn, "__name__", None)
+        name = name or getattr(as_written(fn), "__name__", None)
         if self.doing == "test":
             self.real_check(fn, name)
         elif self.doing == "run" and isinstance(name, str) and threading.current_thread() is threading.main_thread():

@@ -8,7 +8,7 @@ import os
 import pickle
 import re
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import chdir, closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 from attnlab.checking import Verdict
 from attnlab.checking.answer_key import exercise_names, visible_key
 from attnlab.running.notebook import Cell, Unreadable, decode, dig, parse_notebook
-from attnlab.running.runner import NOT_DEFINED, Exercises, Outcome, Runner
+from attnlab.running.runner import NOT_DEFINED, Exercises, Finding, Runner
 from attnlab.running.session import MB, Session, Settings
 from attnlab.running.statements import syntax_error
 from attnlab.running.steps import LEARNERS, Step, steps_of
@@ -25,6 +25,7 @@ SECONDS = 10  # for one statement or one check
 MAX_FILE_MB = 100
 MAX_NEIGHBOURS, MAX_NEIGHBOURS_MB = 500, 50  # of the files beside a notebook, which its code gets a copy of
 MAX_CANDIDATES = 3  # notebooks that `mine` tries
+NO_EXERCISE = "It holds no exercise that attnlab knows."
 
 Answer = TypeVar("Answer")
 
@@ -53,7 +54,7 @@ def _find_answer(name: str, folder: Path) -> tuple[Any, str]:
         except (OSError, ValueError):
             unreadable.append(f"it may be in {path.name}, which cannot be read")
             continue
-        if name in {*map(exercise_checked_by, cells), *(cell.grade_id for cell in cells)} or (
+        if name in {*map(exercise_checked_by, cells), *(cell.label for cell in cells)} or (
             not any(cell.grade_id for cell in cells) and any(f"check({name})" in cell.source for cell in cells)
         ):
             if is_attempted(name, steps := notebook_steps(cells)):
@@ -61,12 +62,12 @@ def _find_answer(name: str, folder: Path) -> tuple[Any, str]:
             else:
                 reasons.append(f"yours in {path.name} is not written yet, or not saved")
     for path, steps in sorted(attempted, key=lambda each: -each[0].stat().st_mtime)[:MAX_CANDIDATES]:
-        outcome = run(path, steps, [name], keep=True)[name]
-        if outcome.verdict.status == "passed" and "kept" in outcome.attempt.reply:
-            return pickle.loads(base64.b64decode(outcome.attempt.reply["kept"])), path.name
+        finding = run(path, steps, [name], keep=True)[name]
+        if finding.verdict.status == "passed" and "kept" in finding.attempt.reply:
+            return pickle.loads(base64.b64decode(finding.attempt.reply["kept"])), path.name
         states = {"passed": "cannot be copied here", "not_attempted": "is not written yet, or not saved"}
-        state = "had to be stopped" if outcome.attempt.stopped else "does not pass its check yet"
-        reasons.insert(0, f"yours in {path.name} {states.get(outcome.verdict.status, state)}")
+        state = "had to be stopped" if finding.attempt.stopped else "does not pass its check yet"
+        reasons.insert(0, f"yours in {path.name} {states.get(finding.verdict.status, state)}")
     return None, [*reasons, *unreadable, "no notebook in this folder has your answer"][0]
 
 
@@ -79,21 +80,26 @@ def is_attempted(name: str, steps: list[Step]) -> bool:
 
 def check_file(path: Path) -> list[Verdict]:
     """Raises ValueError or OSError if the file cannot be checked."""
-    cells = read_cells(path)
+    cells, path = read_cells(path), path.absolute()
+    with chdir(path.parent):  # an instructor's own answer keys lie beside the notebook
+        return _check_cells(cells, path)
+
+
+def _check_cells(cells: list[Cell], path: Path) -> list[Verdict]:
     steps = notebook_steps(cells)
     if not (names := exercises_in(cells, steps)):
-        raise ValueError(f"It holds no exercise that attnlab knows. {_advice(defined_functions(steps))}")
-    outcomes = run(path, steps, [name for name in names if name in exercise_names()])
+        raise ValueError(f"{NO_EXERCISE} {_advice(defined_functions(steps))}")
+    findings = run(path, steps, [name for name in names if name in exercise_names()])
     return [
-        _with_problem(outcomes[name])
-        if name in outcomes
+        _with_problem(findings[name])
+        if name in findings
         else Verdict(name, "failed", f"There is no exercise called {name}. {_advice([name])}")
         for name in names
     ]
 
 
-def _with_problem(outcome: Outcome) -> Verdict:
-    verdict, problem = outcome.verdict, outcome.problem
+def _with_problem(finding: Finding) -> Verdict:
+    verdict, problem = finding.verdict, finding.problem
     if problem is None:
         is_absent = verdict.says == NOT_DEFINED.format(verdict.name)
         return replace(verdict, status="not_attempted") if is_absent else verdict
@@ -107,7 +113,7 @@ def _advice(names: list[str]) -> str:
     return f"Did you mean {close[0]}?" if close else "An answer has its exercise's name, such as causal_mask."
 
 
-def run(path: Path, steps: list[Step], names: list[str], keep: bool = False) -> dict[str, Outcome]:
+def run(path: Path, steps: list[Step], names: list[str], keep: bool = False) -> dict[str, Finding]:
     # A script is not __main__, so that its main part does not run.
     settings = Settings(SECONDS, module="your_file" if path.suffix.lower() == ".py" else "__main__")
     with closing(Session(settings, neighbours(path.resolve().parent))) as session:
@@ -142,7 +148,7 @@ def notebook_steps(cells: list[Cell]) -> list[Step]:
         exercise = exercise_checked_by(cell)
         if exercise and re.fullmatch(rf"(from attnlab import check\s+)?check\({exercise}\)\s*", cell.source):
             steps.append(Step("check", name=exercise))
-        elif cell.is_solution or "setup" in cell.tags:  # at home, the learner may have edited the set-up too
+        elif cell.is_solution or cell.tags & {"answer", "setup"}:  # at home, the learner may have edited the set-up too
             steps += steps_of("answer", cell.source)
         elif cell.is_slow:
             steps += steps_of("slow" if cell.is_demo else "slow_scratch", cell.source)
@@ -152,17 +158,18 @@ def notebook_steps(cells: list[Cell]) -> list[Step]:
 
 
 def exercise_checked_by(cell: Cell) -> str:
-    name = cell.grade_id.removeprefix("check_")
-    return name if name != cell.grade_id and name in exercise_names() else ""
+    name = cell.label.removeprefix("check_")
+    return name if name != cell.label and name in exercise_names() else ""
 
 
 def exercises_in(cells: list[Cell], steps: list[Step]) -> list[str]:
     """The course's notebooks say what they ask for, so a helper there is not taken for another notebook's exercise."""
-    asked = [cell.grade_id for cell in cells if cell.grade_id in exercise_names()]
-    # An answer cell may have been deleted. Only a practice exercise, which earns no marks, has its check in a demo.
-    asked += [name for cell in cells if not cell.is_demo and (name := exercise_checked_by(cell))]
-    if asked:
-        return list(dict.fromkeys(asked))
+    asked = [cell.label for cell in cells if cell.label in exercise_names()]
+    checks = {name: cell for cell in cells if (name := exercise_checked_by(cell))}
+    # An answer cell may have been deleted. Practice, whose check has this tag, counts only where there is nothing else.
+    asked += [name for name, cell in checks.items() if "raises-exception" not in cell.tags]
+    if asked or checks:
+        return list(dict.fromkeys(asked or checks))
     checked = [step.statement.checks for step in steps if step.statement]
     defined = [name for name in defined_functions(steps) if name in exercise_names()]
     return list(dict.fromkeys(defined + [name for name in checked if name]))

@@ -30,9 +30,14 @@ class Cell:
     outputs: Any = None
 
     @property
+    def label(self) -> str:
+        """The course's name for it. A worked solution has no nbgrader metadata, but the same ids."""
+        return self.grade_id or self.id
+
+    @property
     def is_slow(self) -> bool:
         """Whether it trains, times or downloads, as an experiment also may."""
-        return bool(self.tags & NEVER_RUN or (self.grade_id.startswith("demo_") and SLOW_CALLS.search(self.source)))
+        return bool(self.tags & NEVER_RUN or (self.label.startswith("demo_") and SLOW_CALLS.search(self.source)))
 
 
 @dataclass

@@ -12,6 +12,7 @@ from typing import Any
 from attnlab.checking import Verdict, codec, judge
 from attnlab.checking.answer_key import AnswerKey
 from attnlab.running.blame import Problem, cause_in, explanation, missing_names, problem_behind
+from attnlab.running.notebook import dig
 from attnlab.running.session import Session, Stopped
 from attnlab.running.steps import LEARNERS, Step, passes
 
@@ -130,15 +131,21 @@ class Runner:
 
 
 @dataclass
-class Outcome:
+class Finding:
     verdict: Verdict
     attempt: Attempt = field(default_factory=Attempt)
     steps: list[Step] = field(default_factory=list)  # the pass that it comes from
     problem: Problem | None = None  # a statement that the answer may have needed, and that did not run to its end
 
     @property
+    def calls(self) -> set[str]:
+        """The other exercises that the answer uses."""
+        calls = dig(self.attempt.reply, "observed", "calls")
+        return set(map(str, calls)) if isinstance(calls, list) else set()
+
+    @property
     def rank(self) -> int:
-        """Of several outcomes, show the one that says most about what the learner wrote."""
+        """Of several findings, show the one that says most about what the learner wrote."""
         if self.verdict.status == "passed":
             return 5
         if self.verdict.status == "not_attempted":
@@ -149,19 +156,21 @@ class Outcome:
 
 
 class Exercises:
-    """The best outcome so far of each exercise."""
+    """The best finding so far of each exercise."""
 
     def __init__(self, runner: Runner, keys: Mapping[str, AnswerKey], keep: bool = False) -> None:
         """With `keep`, each reply also holds the answer itself, pickled."""
         self.runner, self.keys, self.keep = runner, keys, keep
-        self.outcomes = {name: Outcome(Verdict(name, "failed", OUT_OF_TIME)) for name in keys}
+        self.findings = {name: Finding(Verdict(name, "failed", OUT_OF_TIME)) for name in keys}
         self.judged: dict[bytes, Verdict] = {}
 
-    def check(self, only: list[Step] | None = None) -> dict[str, Outcome]:
+    def check(self, only: list[Step] | None = None) -> dict[str, Finding]:
         """Run as many passes as it takes, or `only` this one."""
         runner = self.runner
+        if not self.keys:
+            return {}
         for steps in [only] if only else passes(runner.steps, self._names_missed):
-            is_endless = any(outcome.attempt.stopped == "time" for outcome in self.outcomes.values())
+            is_endless = any(finding.attempt.stopped == "time" for finding in self.findings.values())
             if is_endless and any(step.role == "demo" for step in steps):  # every demo would call it
                 continue
             self.steps, self.stopped = steps, set[str]()
@@ -171,13 +180,13 @@ class Exercises:
             runner.shorten(2 if self.stopped else LATER_SECONDS_EACH)
         for name in self._failing():
             self._explain(name)
-        return self.outcomes
+        return self.findings
 
     def _failing(self) -> list[str]:
-        return [name for name, outcome in self.outcomes.items() if outcome.verdict.status != "passed"]
+        return [name for name, finding in self.findings.items() if finding.verdict.status != "passed"]
 
     def _names_missed(self) -> set[str]:
-        errors = [error for name in self._failing() for error in self.outcomes[name].attempt.errors]
+        errors = [error for name in self._failing() for error in self.findings[name].attempt.errors]
         return missing_names([*errors, *self.runner.failed.values()])
 
     def _request(self, step: Step, name: str, is_given: bool) -> tuple[dict[str, Any], bytes] | None:
@@ -196,26 +205,25 @@ class Exercises:
             verdict = Verdict(name, "failed", explanation(cause, self.runner.session.settings), named=True)
         if attempt.stopped:
             self.stopped.add(name)
-        outcome = Outcome(verdict, attempt, self.steps)
-        if outcome.rank >= self.outcomes[name].rank:
-            self.outcomes[name] = outcome
+        finding = Finding(verdict, attempt, self.steps)
+        best = self.findings[name]
+        if finding.rank > best.rank or (finding.rank == best.rank and verdict != best.verdict):
+            self.findings[name] = finding
 
     def _explain(self, name: str) -> None:
         """Look for the cause outside the answer: in another answer that it calls, or in a statement that it needed."""
-        outcome, runner = self.outcomes[name], self.runner
-        errors, others = outcome.attempt.errors, [other for other in self._failing() if other != name]
-        if outcome.attempt.stopped or cause_in(errors):
+        finding, runner = self.findings[name], self.runner
+        errors, others = finding.attempt.errors, [other for other in self._failing() if other != name]
+        if finding.attempt.stopped or cause_in(errors):
             return
-        observed = outcome.attempt.reply.get("observed")
-        calls = observed.get("calls") if isinstance(observed, dict) else None
         # One mistake counts once in a class's report, under the exercise where it was made: the others are not `named`.
         if absent := [other for other in others if other in missing_names(errors)]:
             says = f"This calls `{absent[0]}`, which is not defined. Fix that first."
-            outcome.verdict = Verdict(name, "failed", says)
-        elif isinstance(calls, list) and any(other in calls for other in others):
-            earlier = {other: self.outcomes[other].verdict for other in others}
-            outcome.verdict = replace(judge(self.keys[name], observed, earlier), named=False)
-        outcome.problem = problem_behind(name, errors, outcome.rank, runner.steps, runner.failed, runner.left_out)
+            finding.verdict = Verdict(name, "failed", says)
+        elif finding.calls & set(others):
+            earlier = {other: self.findings[other].verdict for other in others}
+            finding.verdict = replace(judge(self.keys[name], finding.attempt.reply["observed"], earlier), named=False)
+        finding.problem = problem_behind(name, errors, finding.rank, runner.steps, runner.failed, runner.left_out)
 
 
 def definitions_of(name: str, steps: Iterable[Step]) -> Iterator[Step]:

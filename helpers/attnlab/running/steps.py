@@ -22,6 +22,7 @@ class Step:
     demo           the course's, unedited
     slow           it trains, times or downloads, and is never run
     slow_scratch   the same, but written or edited by the learner: only its definitions count
+    replaced       the course's, but the learner's edited copy runs in its place
     check, test    where an exercise is checked, and where an instructor's own test stands
     """
 
@@ -54,7 +55,7 @@ def passes(steps: list[Step], names_missed: Callable[[], set[str]]) -> Iterator[
     own = [step for step in steps if step.role in LEARNERS]
     demos = {step for step in steps if step.role == "demo" and not only_shows(step)}
     is_dynamic = any(step.statement and step.statement.is_dynamic for step in own)
-    if demos and (is_dynamic or names_set(demos) & names_used(own)):
+    if demos and (is_dynamic or names_set(demos) & (names_used(own) | names_missed())):
         yield (written := [step for step in steps if is_written(step) or step in demos])
 
     # Learners also run cells out of order. Running them twice gives a cell the names that are set further down.
@@ -65,13 +66,13 @@ def passes(steps: list[Step], names_missed: Callable[[], set[str]]) -> Iterator[
 def is_in_first_pass(step: Step) -> bool:
     if step.statement and step.role == "scratch":
         return step.statement.is_definition or bool(step.statement.checks)
-    return step.role not in ("demo", "slow", "slow_scratch")
+    return step.role not in ("demo", "slow", "slow_scratch", "replaced")
 
 
 def is_written(step: Step) -> bool:
     if step.statement and step.role == "slow_scratch":
         return step.statement.is_definition or not (step.statement.uses or step.statement.is_dynamic) and is_value(step)
-    return step.role not in ("demo", "slow")
+    return step.role not in ("demo", "slow", "replaced")
 
 
 def is_value(step: Step) -> bool:
