@@ -94,6 +94,8 @@ def _blocks(cell: Cell) -> Iterator[Block]:
         else:
             pictures = ["".join(picture.split()) for picture in pictures]
             yield from (Block("picture", picture) for picture in pictures if PICTURE.fullmatch(picture))
+        if cell.message and cell.points is None:  # what an experiment printed
+            yield Block("message", cell.message)
     if cell.points is not None:
         yield Block("label", f"Marks for {_name(cell)}: {_marks(cell)}" + " (not marked yet)" * cell.is_waiting)
         if cell.message:

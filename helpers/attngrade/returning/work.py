@@ -82,7 +82,12 @@ class ClassWork:
                 # What a student writes for the experiment stands in its cell, or in cells of their own just after it.
                 in_experiment = "experiment" in node.metadata.get("tags", []) or (in_experiment and is_added)
                 if (is_added or in_experiment) and node.source not in handed_out:
-                    yield Cell("", cell.is_code, shortened(node.source), cell.pictures, is_experiment=in_experiment)
+                    saved = node.get("outputs", [])  # grading keeps only an experiment's text and pictures
+                    pictures = cell.pictures | {str(n): each.data for n, each in enumerate(saved) if "data" in each}
+                    text = shortened(strip_ansi("".join(each.get("text", "") for each in saved)))
+                    yield Cell(
+                        "", cell.is_code, shortened(node.source), pictures, message=text, is_experiment=in_experiment
+                    )
                 elif not cell.is_code:
                     text_before = node.source
                 continue
@@ -92,6 +97,7 @@ class ClassWork:
             if is_graded:
                 cell.points, cell.score = node.metadata.nbgrader.points, result.marks.get((notebook, name), 0.0)
                 cell.by_hand, cell.is_waiting = self.grades.get((result.student, notebook, name), (None, False))
+                cell.is_waiting &= result.needs_manual  # nbgrader's own Autograde reopens marks that still count
                 if cell.answer is not None:
                     cell.question = text_before
                 elif cell.is_code:
