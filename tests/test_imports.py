@@ -8,12 +8,43 @@ from support import ROOT, run
 INSTRUCTORS_SIDE = {"attngrade", "solutions", "nbgrader", "jupytext", "transformers", "pytest"}
 
 
-def imported_by(path):
+# A part of attngrade may import only those after it.
+ORDER = [
+    "cli",
+    "commands",
+    "authoring",
+    "returning",
+    "collecting",
+    "grading",
+    "sandbox",
+    "course",
+    "terminal",
+    "errors",
+]
+
+
+def modules_imported_by(path):
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         if isinstance(node, ast.Import):
-            yield from (alias.name.split(".")[0] for alias in node.names)
+            yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and node.module:
-            yield node.module.split(".")[0]
+            yield node.module
+
+
+def imported_by(path):
+    return {name.split(".")[0] for name in modules_imported_by(path)}
+
+
+def test_the_parts_of_the_instructors_package_import_one_way():
+    package = ROOT / "helpers/attngrade"
+    uses = {
+        (path.relative_to(package).with_suffix("").parts[0], name.split(".")[1])
+        for path in package.rglob("*.py")
+        for name in modules_imported_by(path)
+        if name.startswith("attngrade.")
+    }
+    assert ("commands", "returning") in uses
+    assert {(user, used) for user, used in uses if ORDER.index(user) > ORDER.index(used)} == set()
 
 
 def test_the_learners_package_knows_nothing_of_the_instructors_side():

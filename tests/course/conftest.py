@@ -1,0 +1,1 @@
+from classroom import empty_classroom, room  # noqa: F401
