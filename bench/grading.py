@@ -26,6 +26,7 @@ SOLUTIONS = Path(__file__).parent.parent / "solutions"
 ASSIGNMENT = "01_queries_keys_values"
 GRADE, AUTOGRADE = ("attngrade", "grade", ASSIGNMENT, "--jobs", "2"), ("nbgrader", "autograde", ASSIGNMENT)
 GRADE_TARGET, AUTOGRADE_TARGET = 30, 8  # times as fast as stock
+FEEDBACK_SECONDS = 60  # for 300
 MOST_SLOWDOWN, MOST_GROWTH = 1.3, 1.15  # from 300 submissions to 3,000: time a submission, and memory
 
 
@@ -112,6 +113,8 @@ def against_stock(ours: Path, stock_count: int) -> list[bool]:
         line = f"{' '.join(command[:2])}, {count} submissions: {run.each:.3f} s each, {ratio:.1f} times stock"
         met.append(report(f"{line} (target {target})", ratio >= target))
     is_same = all(runs[1].marks[student] == marks for run in runs for student, marks in run.marks.items())
+    seconds, _ = timed(("attngrade", "feedback", ASSIGNMENT), ours.with_name("ours-300"))
+    met.append(report(f"feedback for 300: {seconds:.0f} s (target {FEEDBACK_SECONDS})", seconds < FEEDBACK_SECONDS))
     return [*met, report("identical marks from all three", is_same)]
 
 

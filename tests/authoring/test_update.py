@@ -43,7 +43,7 @@ def test_an_own_lesson_is_checked_at_home_and_graded_on_hidden_cases(room, own, 
 
     wrong = edit_cells(given / f"{OWN}.ipynb", {"top_weight": RIGHT.replace("-1", "-2")})
     check = [sys.executable, "-c", "import sys, attnlab.cli; sys.exit(attnlab.cli.main())", "check", wrong]
-    assert "largest of each column" in run(*check, cwd=given, expect=1)
+    assert "largest of each column" in run(*check, cwd=tmp_path, expect=1)
     room.collect({"ash/a.ipynb": room.answered("20", False, top_weight=RIGHT), "elm/a.ipynb": wrong.read_bytes()})
     room.run("grade", "20")
     assert [row["score"] for row in room.exported("20").values()] == ["3", "0"]

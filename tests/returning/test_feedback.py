@@ -115,6 +115,7 @@ def test_the_report_shows_code_and_what_is_alike_and_can_name_nobody(room, names
     room.run("report", *[] if names else ["--no-names"])
     page = (room.root / "report.html").read_text(encoding="utf-8")
     assert re.search(r"<pre>def attention_weights.*\n.*dim=-2\)</pre>", page) and "Tree" not in page
+    assert "<pre>" in page.partition("dim=-2)</pre>")[2].partition("</td>")[0]  # the public example
     assert "2 have not handed it in yet" in page and "missing" not in page
     if names:
         assert "Credited by hand: <code>attention_weights" in page and "Failed:" not in page

@@ -42,6 +42,9 @@ BUTTONS = {
     "A picture in a model answer is taken out with the answer.": (
         'c.GenerateAssignment.exporter_class = "attngrade.authoring.release.StudentCopy"'
     ),
+    "A line of prose that you delete after handing out is not taken for a student's own.": (
+        'c.GenerateAssignment.post_convert_hook = "attngrade.grading.template.remember_prose"'
+    ),
     "Release generates the assignment first, so it hands out your latest edits.": (
         'c.ExchangeFactory.release_assignment = "attngrade.authoring.release.ReleaseAfresh"'
     ),
@@ -55,7 +58,7 @@ BUTTONS = {
 
 
 def config_text(stock: bool) -> str:
-    return COMMON + (STOCK if stock else CONFIG_SECTION + missing_settings(""))
+    return COMMON + (STOCK if stock else CONFIG_SECTION + missing_settings(CONFIG_SECTION))
 
 
 def missing_settings(config: str) -> str:

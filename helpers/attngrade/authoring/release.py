@@ -10,6 +10,7 @@ import symtable
 import sysconfig
 import tempfile
 from collections.abc import Iterable
+from contextlib import chdir, suppress
 from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ from traitlets.config import Config
 from attngrade.course.opening import folder, open_course
 from attngrade.course.storage import Changes, all_or_nothing, damaged, locked
 from attngrade.errors import CourseError
+from attngrade.grading.template import remember_prose
 
 __all__ = ["ReleaseAfresh", "StudentCopy"]
 
@@ -67,12 +69,14 @@ def release_afresh(course: CourseDirectory, assignment: str) -> Path:
 
 
 def stage_release(course: CourseDirectory, assignment: str, changes: Changes) -> None:
-    source = folder(course, "source", assignment)
+    source, release = (folder(course, step, assignment) for step in ("source", "release"))
     exercises = {
         path.stem for keys in (Path(course.root, "keys"), source / "answer_keys") for path in keys.glob("*.json")
     }
     for path in sorted(source.glob("*.ipynb")):
         _require_exercises(path, exercises)
+    with chdir(course.root), suppress(ValueError):  # students may hold the release that this one replaces
+        remember_prose(assignment, "", [str(path) for path in release.glob("*.ipynb")])
     # nbgrader deletes a release that fails, and reads some paths as patterns. So it works on a copy.
     with tempfile.TemporaryDirectory() as scratch:
         config = copy.deepcopy(course.config)
@@ -88,7 +92,7 @@ def stage_release(course: CourseDirectory, assignment: str, changes: Changes) ->
                 leak = f"{source / path.relative_to(fresh)} would reach students with `{mark[0].decode()}` in it"
                 raise CourseError(f"{leak}. Move it, or take that out.")
         generate(config, [assignment])
-        changes.move(shutil.copytree(fresh, changes.draft()), folder(course, "release", assignment))
+        changes.move(shutil.copytree(fresh, changes.draft()), release)
 
 
 def read_source(path: Path) -> NotebookNode:

@@ -76,8 +76,8 @@ def _add_sample(mistake: Mistake, cells: dict[str, dict[str, Cell]], standings: 
         answer, test = (cells[student].get(name) for name in (mistake.exercise, TEST_PREFIX + mistake.exercise))
         if not (answer and test and (code := bare_code(answer.answer or ""))):
             continue
-        # After the title and the cause comes the example. A quoted line of theirs may end in a comment.
-        example = test.message.partition("\n\n")[2].partition("Stuck? hint(")[0].rstrip()
+        # After the title and the cause, and a line that introduces it, comes the example. It may quote a comment.
+        example = test.message.partition("\n\n")[2].partition("\n")[2]
         example = "\n".join(line.partition("#")[0].rstrip() for line in example.splitlines())
         own_name = {word for word in words(f"{student} {standings.roster[student].name}") if len(word) > 2}
         if not own_name & set(words(f"{code} {example}")):

@@ -33,7 +33,7 @@ class Answer:
     result: Result
     notebook: str
     cell: Cell
-    experiment: str
+    experiment: list[Cell]
 
     @property
     def version(self) -> str:
@@ -54,7 +54,7 @@ class ClassAnswers:
         self.questions: dict[str, dict[str, Answer]] = {}  # by question, and then by student
         for result in self.results.values():
             for notebook, cells in self.work.cells(result).items():
-                experiment = shortened("\n\n".join(cell.answer or "" for cell in cells if cell.is_experiment))
+                experiment = [cell for cell in cells if cell.is_experiment]
                 for cell in cells:
                     if cell.points is not None and (cell.answer is not None or not cell.is_code):
                         name = f"{notebook}/{cell.name}" if len(self.work.released) > 1 else cell.name
@@ -83,6 +83,7 @@ def _row(answer: Answer, question: str, model: str) -> list[str]:
     notes = {
         "No answer was given, which counts 0.": cell.answer == "",
         "It has a picture: see Formgrader.": bool(cell.pictures),
+        "The experiment has a picture: see Formgrader.": any(each.pictures for each in answer.experiment),
         f"An earlier answer was given {cell.by_hand}.": cell.is_waiting and cell.by_hand is not None,
     }
     model_answer, rubric = split_rubric(model)
@@ -90,7 +91,7 @@ def _row(answer: Answer, question: str, model: str) -> list[str]:
         *(answer.result.student, answer.result.assignment, question, cell.answer or ""),
         *(mark(cell.points or 0), score, cell.comment),
         f"{rubric}\n\nModel answer: {model_answer}".strip(),
-        answer.experiment,
+        shortened("\n\n".join(text for each in answer.experiment for text in (each.answer, each.message) if text)),
         re.split(r"(?m)^#+ .*\n", cell.question)[-1].strip(),
         " ".join(note for note, applies in notes.items() if applies),
         # The second half lets us tell a mark that was typed from one that the sheet came with.
