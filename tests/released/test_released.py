@@ -24,6 +24,8 @@ def test_released_names_take_the_same_arguments_in_the_same_order(module):
         assert hasattr(imported, name), name
         if released:
             now = list(inspect.signature(getattr(imported, name)).parameters.values())
+            if now[0].kind == now[0].VAR_POSITIONAL:  # it passes all its arguments on
+                continue
             assert [each.name for each in now[: len(released)]] == released, name
             added = [each for each in now[len(released) :] if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
             assert all(each.default is not each.empty for each in added), name
