@@ -74,7 +74,7 @@ hint(row_means)
 
 
 # %% tags=["reference"]
-def row_means(x: Tensor) -> Tensor:  # noqa: F811
+def row_means(x: Tensor) -> Tensor:
     """The mean of each row of x: (..., rows, columns) to (..., rows)."""
     return x.mean(dim=-1)
 
@@ -365,13 +365,17 @@ def sums_before(table: Tensor) -> Tensor:
 # %% [markdown]
 # ## 7. The map of the course
 #
-# Each notebook answers one question, in an hour or less. The ideas build on one another, so take them in order.
+# Each notebook answers one question, in about an hour or less. The course has three parts. Take the core in order.
+# After notebook 07 you can go on to either of the other two.
+#
+# **If you have only one afternoon:** do 01, 02 and 03, which give you attention itself, and then 07, where it writes.
+# `mine`, below, fills in what you skipped.
 #
 # Your code builds up too. A line such as `mine("layer_norm", ...)` fetches your answer from an earlier notebook, if you
 # **saved** that notebook in the same folder and the answer passes its check. If not, it says why and uses a stand-in,
 # so every notebook also runs alone.
 #
-# | notebook | its question |
+# | the core: from one head to a model that writes | its question |
 # |---|---|
 # | [00 · Start here](00_start_here.ipynb) | How does this course work? |
 # | [01 · Queries, keys and values](01_queries_keys_values.ipynb) | How does a token choose what to read? |
@@ -382,8 +386,16 @@ def sums_before(table: Tensor) -> Tensor:
 # | [06 · Multi-head attention](06_multi_head.ipynb) | Is it more than a reshape? |
 # | [07 · A tiny language model](07_tiny_language_model.ipynb) | How do the parts add up to a model that writes? |
 # | [08 · The vocabulary bottleneck](08_vocab_bottleneck.ipynb) | Where does the time go? |
-# | [09 · Long context](09_long_context.ipynb) (optional) | Why does long text cost so much? |
-# | [10 · Inside GPT-2](10_inside_gpt2.ipynb) (optional; the only download) | What does trained attention look at? |
+#
+# | today's models: from GPT-2 to a chat model | its question |
+# |---|---|
+# | [09 · Long context](09_long_context.ipynb) | Why does long text cost so much? |
+# | [10 · Inside GPT-2](10_inside_gpt2.ipynb) (a download) | What does trained attention look at? |
+#
+# | beyond: other uses, and other people's code | its question |
+# |---|---|
+# | [14 · Cross-attention](14_cross_attention.ipynb) | What problem was attention invented for? |
+# | [15 · Bug hunt](15_bug_hunt.ipynb) | How do you know that attention is right? |
 #
 # You will often be asked to **predict** before you run a cell. Decide on a guess before you open the answer: a wrong
 # guess shows you exactly what there is to learn. A **myth check** does the same for a claim that you may have read
@@ -435,6 +447,7 @@ def sums_before(table: Tensor) -> Tensor:
 #
 # | word | meaning | |
 # |---|---|---|
+# | alignment | which source tokens belong to which target tokens | 14 |
 # | attention weights | for one query, the share of each key: they are not negative, and sum to 1 | 01 |
 # | autoregressive | writing one token at a time, each from the tokens before it | 07 |
 # | batch | several examples that go through a model side by side | 00 |
@@ -464,6 +477,7 @@ def sums_before(table: Tensor) -> Tensor:
 # | score | the dot product of a query and a key | 01 |
 # | self-attention | queries, keys and values all come from the same sequence | 01 |
 # | softmax | turns any scores into shares that sum to 1 | 01 |
+# | teacher forcing | in training, a decoder reads the right previous token, and not its own | 14 |
 # | temperature | a number that divides scores before softmax: low is sharp, high is flat | 04 |
 # | token | a piece of text: a word, part of a word, or a character | 00 |
 # | vocabulary | all the tokens that a model knows | 07 |

@@ -13,9 +13,11 @@ OPERATORS = {
     ast.Pow: [ast.Mult],
     ast.MatMult: [ast.Mult],
     ast.BitAnd: [ast.BitOr],
+    ast.BitOr: [ast.BitAnd],
     ast.Eq: [ast.NotEq],
     ast.NotEq: [ast.Eq, ast.Gt, ast.Lt],
     ast.Lt: [ast.LtE, ast.Gt],
+    ast.Gt: [ast.Lt],
     ast.Is: [ast.IsNot],
     ast.IsNot: [ast.Is],
 }
@@ -40,7 +42,7 @@ def replacements(node):
         case ast.BinOp():
             yield from (changed(node, op=op()) for op in OPERATORS[type(node.op)])
             yield from (node.left, node.right)
-            if not isinstance(node.op, ast.Add | ast.Mult | ast.BitAnd):
+            if not isinstance(node.op, ast.Add | ast.Mult | ast.BitAnd | ast.BitOr):
                 yield changed(node, left=node.right, right=node.left)
         case ast.Compare():
             yield from (changed(node, ops=[op()]) for op in OPERATORS[type(node.ops[0])])

@@ -40,7 +40,7 @@ def lesson(number):
     path = lesson_path(number)
     namespace = reference_namespace(path)
     for cell in code_cells(path):
-        if not {"setup", "answer"} & set(cell.tags):
+        if not {"setup", "answer", "starter"} & set(cell.tags):
             definitions = [node for node in ast.parse(cell.source).body if is_definition(node)]
             exec(compile(ast.Module(definitions, []), path.name, "exec"), namespace)
     return SimpleNamespace(**namespace)

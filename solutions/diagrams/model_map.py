@@ -72,6 +72,8 @@ HERE = {
     "08": ("what attention and the LM head cost", "attention", "head"),
     "09": ("attention, on a long text", "attention"),
     "10": ("attention, in a trained model", "attention"),
+    "14": ("attention from one sequence to another", "attention"),
+    "15": ("attention, seen from outside", "attention"),
 }
 
 DIAGRAMS: dict[str, Callable[[], Sheet]] = {"00_model": whole_model}

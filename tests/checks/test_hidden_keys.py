@@ -34,7 +34,11 @@ def test_a_hidden_key_asks_for_the_same_things_with_other_values(name):
             dataclasses.replace(case, args=list(case.args), options=list(case.options), nudge=[]) for case in key.cases
         ]
 
-    assert demands(visible) == demands(hidden)
+    def suspects(key):
+        return {expected["if_wrong"] for expected in key.expected}
+
+    asked = suspects if "if_wrong" in visible.expected[0] else demands  # a hidden zoo is larger, and shuffled
+    assert asked(visible) == asked(hidden)
     assert codec.dumps(visible.expected) != codec.dumps(hidden.expected)
 
 

@@ -2,6 +2,12 @@
 
 from attngrade.grading.config import CONFIG_SECTION
 
+STARTER_CODE = {
+    "An exercise that starts from faulty code is handed out with that code.": (
+        'c.GenerateAssignment.preprocessors.append("attngrade.authoring.release.StarterCode")'
+    )
+}
+
 COMMON = """\
 # nbgrader's settings for this course. The file is yours to edit, and the folder may be moved.
 from pathlib import Path
@@ -28,7 +34,7 @@ c.Validator.ignore_checksums = True
 
 # Seconds that a cell may take in a Jupyter kernel. Some demos train a model.
 c.Execute.timeout = 120
-"""
+""" + "".join(f"\n# {why}\n{line}\n" for why, line in STARTER_CODE.items())
 
 STOCK = """
 # This is a stock course: nbgrader's own preprocessors run each submission whole, as you, with no confinement.
@@ -38,7 +44,7 @@ c.IgnorePattern.pattern = "^"
 """
 
 # Each comment, and the setting under it. `attngrade update` adds those that an older course lacks.
-BUTTONS = {
+BUTTONS = STARTER_CODE | {
     "A picture in a model answer is taken out with the answer.": (
         'c.GenerateAssignment.exporter_class = "attngrade.authoring.release.StudentCopy"'
     ),
@@ -58,7 +64,7 @@ BUTTONS = {
 
 
 def config_text(stock: bool) -> str:
-    return COMMON + (STOCK if stock else CONFIG_SECTION + missing_settings(CONFIG_SECTION))
+    return COMMON + (STOCK if stock else CONFIG_SECTION + missing_settings(COMMON + CONFIG_SECTION))
 
 
 def missing_settings(config: str) -> str:

@@ -158,7 +158,11 @@ def bare_key(exercise: Exercise, reference: Reference, draw: Draw) -> AnswerKey:
     if exercise.expect:
         for case, one in zip(cases, expected, strict=True):
             one["result"] = exercise.expect(*case.args.values(), **case.options)
-    task = codec.loads(codec.dumps({"probe": exercise.probe, "cases": [vars(case) for case in cases]}))
+    sent = [dict(vars(case)) for case in cases]
+    for fields, one in zip(sent, expected, strict=True):
+        if "if_wrong" in fields:
+            one["if_wrong"] = fields.pop("if_wrong")
+    task = codec.loads(codec.dumps({"probe": exercise.probe, "cases": sent}))
     described = ("hints", "returns", "shapes", "bans", "rules", "any_number", "sums_to_one")
     key = AnswerKey(exercise.name, task, expected, [], **{name: getattr(exercise, name) for name in described})
     if fault := next(filter(None, find_faults(key, seen)), None):

@@ -85,6 +85,7 @@ def write_notebook(notebook: NotebookNode, path: Path) -> None:
 
 
 def _with_added_cells(lesson: Path, points: Mapping[str, float]) -> Iterator[NotebookNode]:
+    starter = {}
     for cell in jupytext.reads(lesson.read_text(encoding="utf-8"), "py:percent").cells:
         tags = cell.metadata.get("tags", [])
         cell.metadata = {"tags": tags} if tags else {}
@@ -96,7 +97,10 @@ def _with_added_cells(lesson: Path, points: Mapping[str, float]) -> Iterator[Not
         if "setup" in tags:
             yield _as_demo(new_code_cell(GUARD, metadata={"jupyter": {"source_hidden": True}}), "guard")
             yield _named(cell, "setup", locked=True)
+        elif "starter" in tags:  # the code that the next answer cell holds for a learner, in place of the usual stub
+            starter = {"attnlab": {"starter": cell.source}}
         elif "answer" in tags:
+            cell.metadata, starter = cell.metadata | starter, {}
             name = exercise_name(cell.source)
             if name not in points:
                 raise CourseError(f"{lesson.name} has an answer cell for {name}, which checks/ does not describe.")

@@ -23,6 +23,7 @@ from nbformat import NotebookNode
 from nbgrader.converters import GenerateAssignment, NbGraderException
 from nbgrader.coursedir import CourseDirectory
 from nbgrader.exchange.default import ExchangeReleaseAssignment
+from nbgrader.preprocessors import NbGraderPreprocessor
 from traitlets.config import Config
 
 from attngrade.course.opening import folder, open_course
@@ -30,9 +31,17 @@ from attngrade.course.storage import Changes, all_or_nothing, damaged, locked
 from attngrade.errors import CourseError
 from attngrade.grading.template import remember_prose
 
-__all__ = ["ReleaseAfresh", "StudentCopy"]
+__all__ = ["ReleaseAfresh", "StarterCode", "StudentCopy"]
 
 SECRET = re.compile(rb"BEGIN (SOLUTION|HIDDEN TESTS|MARK SCHEME)")
+
+
+class StarterCode(NbGraderPreprocessor):
+    """Runs after nbgrader has put its stub in each answer cell, and replaces that where a cell has code to mend."""
+
+    def preprocess_cell(self, cell: Any, resources: Any, index: int) -> Any:
+        cell.source = cell.metadata.get("attnlab", {}).get("starter", cell.source)
+        return cell, resources
 
 
 class StudentCopy(NotebookExporter):

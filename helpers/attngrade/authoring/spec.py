@@ -8,9 +8,19 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from attnlab.checking.answer_key import Case
+from attnlab.checking.answer_key import UNTOUCHED, Case
 
-__all__ = ["BUILT_IN_NORMS", "FUSED_ATTENTION", "Case", "Draw", "Exercise", "Mistake", "case"]
+__all__ = [
+    "BUILT_IN_NORMS",
+    "FUSED_ATTENTION",
+    "UNTOUCHED",
+    "Case",
+    "Draw",
+    "Exercise",
+    "ExplainedCase",
+    "Mistake",
+    "case",
+]
 
 MULTIHEAD = {"multi_head_attention": "PyTorch's multi-head attention"}
 FUSED_ATTENTION = {"scaled_dot_product|flex_attention": "PyTorch's fused attention"} | MULTIHEAD
@@ -46,6 +56,13 @@ class Exercise:
     rules: dict[str, str] = field(default_factory=dict)
     any_number: bool = False
     sums_to_one: bool = False
+
+
+@dataclass
+class ExplainedCase(Case):
+    """A case with its own sentence for a wrong result. That stays with the judge, away from a student's code."""
+
+    if_wrong: str = ""
 
 
 def case(adds: str, *args: Any, **keywords: Any) -> Case:

@@ -16,7 +16,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, cast
 
-from attnlab.checking.answer_key import AnswerKey, exercise_names, visible_key
+from attnlab.checking.answer_key import UNTOUCHED, AnswerKey, exercise_names, visible_key
 from attnlab.checking.compare import Fault, find_faults
 from attnlab.checking.diagnose import diagnose
 from attnlab.checking.learner_code import as_written, exercises_called
@@ -112,6 +112,8 @@ def _judge(key: AnswerKey, observation: Any, earlier: Mapping[str, Verdict]) -> 
         says = "Not attempted yet. Put your code in place of `raise NotImplementedError()`, and run its cell again."
         return Verdict(key.name, "not_attempted", says)
     found = diagnose(key, cases, faults)
+    if found.says == UNTOUCHED:
+        return Verdict(key.name, "not_attempted", UNTOUCHED)
     details = describe(key, found.rung, cases[found.rung], cast(Fault, faults[found.rung]), found.clue)
     return Verdict(key.name, "failed", found.says, details, found.named)
 

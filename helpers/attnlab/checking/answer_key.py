@@ -12,6 +12,8 @@ from attnlab.checking import codec
 KEY_FORMAT = 1
 VISIBLE_KEYS = Path(__file__).parent.parent / "keys"
 OWN_KEYS = Path("answer_keys")  # an instructor's own exercises: beside the notebook, which is where its kernel runs
+# What a known mistake says if it is an exercise's starter code. An answer that acts like it counts as not attempted.
+UNTOUCHED = "Not attempted yet. Change the code that you were given, and run its cell again."
 
 
 class Raised(TypedDict):
@@ -46,6 +48,7 @@ class Seen(TypedDict, total=False):
     operations: list[str]  # the names of the PyTorch operations that ran
     lines: dict[str, str]  # what the watch noticed -> the learner's line, or lines, where it happened
     printed: str
+    if_wrong: str  # only in an answer key: what to say when this case's result is wrong
 
 
 @dataclass

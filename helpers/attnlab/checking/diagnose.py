@@ -56,6 +56,8 @@ class Diagnosis:
 def diagnose(key: AnswerKey, cases: list[Seen], faults: list[Fault | None]) -> Diagnosis:
     """What to say about the first fault on the ladder. What is certain comes first, and a guess is called a guess."""
     first, fault = next((rung, fault) for rung, fault in enumerate(faults) if fault)
+    if fault.kind == "values" and "if_wrong" in key.expected[first]:
+        return Diagnosis(key.expected[first]["if_wrong"], first)
     rung = _raises_soonest(cases, faults, first)
     match = None if fault.kind == "banned" else recognise(key, list(map(fingerprint, faults, cases)))
     if match and match.fit == "whole":
