@@ -26,6 +26,7 @@ COMMANDS = {
     "report": "write one HTML page on how the class did, and what it misunderstood",
     "export": "write the marks as CSV, or into your Canvas or Moodle sheet",
     "feedback": "gather each student's feedback into a zip, to upload to Canvas or Moodle",
+    "gradescope": "write an autograder zip for Gradescope",
 }
 OUTSIDE_A_COURSE = {"init"}
 ONLY_READING = {"export", "report"}

@@ -60,7 +60,7 @@ def write_handout(root: Path, target: Path, wanted: Collection[str] = (), url: s
         if address and address.repository:
             how = "Use the links above. On Colab, choose *File → Save a copy in Drive*."
         online = ON_COLAB.format(how) if address else ON_BINDER.format(first=first)
-        _fill(handout / "README.md", table=_table(course, assignments, address), online=online)
+        fill_template(handout / "README.md", table=_table(course, assignments, address), online=online)
     return files
 
 
@@ -87,7 +87,7 @@ def _add_package(handout: Path) -> list[str]:
     (handout / "postBuild").chmod(0o755)
     ours = importlib.metadata.distribution("attention-lab")
     needs = [line.partition(";") for line in ours.requires or []]
-    _fill(
+    fill_template(
         handout / "pyproject.toml",
         version=ours.version,
         python=ours.metadata["Requires-Python"],
@@ -122,6 +122,6 @@ def _table(course: CourseDirectory, assignments: list[str], address: Address | N
     return "\n".join(f"| {' | '.join(row[:width])} |" for row in rows)
 
 
-def _fill(path: Path, **values: str) -> None:
+def fill_template(path: Path, **values: str) -> None:
     template = Template((TEMPLATES / f"{path.name}.in").read_text(encoding="utf-8"))
     path.write_text(template.substitute(values), encoding="utf-8", newline="\n")

@@ -115,6 +115,7 @@ class Run(Step):
     output_chars = Integer(config.OUTPUT_CHARS, min=1, help="How much of a test's output is kept.").tag(config=True)
     confine = Bool(True, help="Keep students' code from files, processes and the network.").tag(config=True)
     readable = List(Unicode(), help="Further folders that students' code may read.").tag(config=True)
+    user = Unicode(help="Where the guards do not hold, root runs students' code as this user.").tag(config=True)
 
     warning = ""  # the line that says that the last notebook ran unconfined
 
@@ -132,7 +133,7 @@ class Run(Step):
         template, record = self.template(resources), record_of(notebook)
         if record is None:
             raise CourseError("Run needs Repair: put attngrade.grading.Repair in c.Autograde.sanitize_preprocessors.")
-        settings = Settings(self.seconds, self.memory_mb, "__main__", PARENT, self.confine, *self.paths)
+        settings = Settings(self.seconds, self.memory_mb, "__main__", PARENT, self.confine, *self.paths, self.user)
         data = {path: file for path, file in self.data_files(resources).items() if str(path) not in files.BOOKKEEPING}
         try:
             with closing(Session(settings, data)) as session:

@@ -47,6 +47,20 @@ def die_with_parent() -> None:
         prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
+def become(user: str, folder: str) -> None:
+    """Leave root for good. The user gets this child's folder, and ordinary permissions guard the rest."""
+    import pwd
+
+    if os.geteuid() == 0:
+        account = pwd.getpwnam(user)
+        for path in [Path(folder), *Path(folder).rglob("*")]:
+            os.lchown(path, account.pw_uid, account.pw_gid)
+        Path(folder).parent.chmod(0o711)
+        os.setgroups([])
+        os.setgid(account.pw_gid)
+        os.setuid(account.pw_uid)
+
+
 def readable_paths(extra: Iterable[str], secret: Iterable[str]) -> list[str]:
     """Python, its libraries and the `extra` folders, but for whatever is `secret`, should one of them hold it."""
     packages = Path(__file__).resolve().parents[2]

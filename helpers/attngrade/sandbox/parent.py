@@ -9,6 +9,8 @@ from attngrade.sandbox import confine, selftest
 def confine_child(order: dict[str, Any]) -> str:
     """Returns a warning if it could not, or was told not to."""
     guards = WORKING_GUARDS if order["confine"] else []
+    if order["user"] and guards != ["files", "calls"]:
+        confine.become(order["user"], order["folder"])
     confine.die_with_parent()
     if "files" in guards:
         confine.restrict_files(confine.readable_paths(order["readable"], order["secret"]), order["folder"])

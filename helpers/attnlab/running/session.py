@@ -31,10 +31,11 @@ class Settings:
     seconds: float  # for one statement or one check
     memory_mb: float = 2048
     module: str = "__main__"  # the notebook's `__name__`
-    parent: str = AT_HOME  # the module that the warm parent runs. Only grading's reads the three fields below.
+    parent: str = AT_HOME  # the module that the warm parent runs. Only grading's reads the fields below.
     confine: bool = True
     readable: Sequence[str] = ()
     secret: Sequence[str] = ()
+    user: str = ""
 
 
 class Stopped(Exception):
