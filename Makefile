@@ -1,9 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
+INSTALL := $(BIN)/python tools/install.py
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: help lab solutions setup test test-thorough test-install lint keys notebooks pictures demo bench gpu-check
+.PHONY: help lab solutions setup test test-thorough test-install lint keys notebooks site pictures demo bench gpu-check
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
@@ -40,6 +40,9 @@ notebooks: setup ## Rebuild the diagrams, notebooks/, the answer keys and the wo
 	$(BIN)/python solutions/diagrams/draw.py $(ONLY)
 	OMP_NUM_THREADS=1 $(BIN)/python -m attngrade.authoring.build $(ONLY)
 
+site: setup ## Build the course as a static site in site/, with no answers; ANSWERS=1 shows them
+	$(BIN)/python tools/build_site.py $(if $(filter 1,$(ANSWERS)),--answers)
+
 pictures: setup ## Redraw docs/pictures/ (needs Chromium, and downloads distilgpt2)
 	PYTHONPATH=tests $(BIN)/python -m browser.pictures
 
@@ -58,9 +61,9 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/lab-ready: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) ".[teach,gpt2]"
+	$(INSTALL) teach,gpt2
 	@touch $@
 
 .venv/all-ready: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) ".[teach,gpt2,dev]"
+	$(INSTALL) teach,gpt2,site,dev
 	@touch .venv/lab-ready $@

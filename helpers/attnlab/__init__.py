@@ -22,3 +22,4 @@ def __getattr__(name: str) -> Any:
 
 if "IPython" in sys.modules and sys.modules["IPython"].get_ipython():
     importlib.import_module("attnlab.unsolved").explain_in_notebooks()
+    importlib.import_module("attnlab.device").follow_cpu_quota()

@@ -1,6 +1,9 @@
 """Everything that differs between a CPU, an NVIDIA GPU (CUDA) and an Apple GPU (MPS)."""
 
+import math
+import os
 from collections.abc import Callable
+from pathlib import Path
 
 import torch
 
@@ -33,6 +36,15 @@ def find_device(name: str) -> torch.device:
         choices = ", ".join(devices_here())
         raise ValueError(f"The device {name!r} is not available. PyTorch {torch.__version__} finds here: {choices}.")
     return torch.device(name)
+
+
+def follow_cpu_quota(groups: Path = Path("/sys/fs/cgroup")) -> None:
+    """PyTorch starts a thread for each core of the host. In a container that may use few, they only queue up."""
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # Linux has two layouts
+        if "OMP_NUM_THREADS" not in os.environ and (groups / names[0]).exists():
+            quota, period = " ".join((groups / name).read_text() for name in names).split()
+            if quota.isdigit():  # "max" or -1 means no limit
+                torch.set_num_threads(min(torch.get_num_threads(), math.ceil(int(quota) / int(period))))
 
 
 def device_name(device: torch.device) -> str:

@@ -49,7 +49,7 @@ def test_no_notebook_outlives_its_lesson():
 def test_the_learners_notebook_has_a_stub_and_a_check_for_each_exercise_and_no_answer(lesson):
     cells = {cell.id: cell for cell in nbformat.read(learners_notebook(lesson), as_version=4).cells}
     for name in answer_sources(lesson):
-        assert "raise NotImplementedError()" in cells[name].source
+        assert "raise NotImplementedError()" in cells[name].source or cells[name].metadata.attnlab.starter
         assert cells[f"check_{name}"].source == f"from attnlab import check\n\ncheck({name})"
         assert cells[f"check_{name}"].metadata.nbgrader.grade_id == f"check_{name}"
     assert not any(cell.get("outputs") for cell in cells.values())
@@ -85,3 +85,19 @@ def test_an_exercise_without_a_check_stops_the_build():
 def test_a_cell_that_nbval_could_not_pass_stops_the_build(code, cause, tmp_path):
     with pytest.raises(CourseError, match=cause):
         worked.write_worked(new_notebook(cells=[new_code_cell(code)]), tmp_path / "worked.ipynb")
+
+
+def test_the_worked_notebooks_hold_their_pictures_within_10_mb():
+    paths = sorted((SOLUTIONS / "notebooks").glob("*.ipynb"))
+    assert [path.stem for path in paths if '"image/png"' not in path.read_text("utf-8")] == []
+    assert sum(path.stat().st_size for path in paths) < 10_000_000
+
+
+def test_building_again_changes_no_byte_until_the_code_changes(tmp_path):
+    def built(code):
+        cell = new_code_cell(code, id="timed", metadata={"tags": [worked.NOT_COMPARED]})
+        worked.write_worked(new_notebook(cells=[cell]), tmp_path / "worked.ipynb")
+        return nbformat.read(tmp_path / "worked.ipynb", as_version=4).cells[0].outputs
+
+    timed = "import time; print(time.time())"
+    assert built(timed) == built(timed) != built(timed + "  # edited")

@@ -15,6 +15,8 @@ from support import ROOT, SOLUTIONS, edit_cells, leaks, program, references, run
 pytestmark = pytest.mark.skipif(not os.environ.get("INSTALL_CHECK"), reason="slow: run `make test-install`")
 
 NOTEBOOK = "01_queries_keys_values.ipynb"
+NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
+COLAB = "python=3.13 pytorch-cpu=2.11 numpy=2.1.3 ipython=7.34 ipywidgets=7.7.1 ipykernel=6"
 REPO2DOCKER = "jupyter-repo2docker==2026.4.0"
 
 
@@ -85,7 +87,7 @@ def test_learning_and_teaching_from_a_new_environment(source, user, wheel, clone
     address = wheel.as_uri() if source == "wheel" else f"git+file://localhost{clone}"  # older pips insist on a host
     run(sys.executable, "-m", "venv", "env", cwd=user.home)
     user.install(f"attention-lab @ {address}")
-    user.learn(notebooks=11)
+    user.learn(notebooks=len(NOTEBOOKS))
     assert "[teach]" in user.run("attngrade", "init", "course", "--solutions", SOLUTIONS, expect=2)
 
     user.install(f"attention-lab[teach] @ {address}")
@@ -116,11 +118,27 @@ def test_binders_environment_builds_and_runs_a_notebook(user, clone):
     assert "ModuleNotFoundError: This notebook needs attnlab" in re.sub(r"\x1b\[[0-9;]*m", "", before)
     user.run(str(clone / "postBuild"), cwd=clone)
     assert user.run("python", "-c", "import torch; print(torch.version.cuda)").strip() == "None"
-    user.learn(notebooks=11)
+    user.learn(notebooks=len(NOTEBOOKS))
     user.run("jupyter", "execute", f"work/{NOTEBOOK}")
     assert "Success!" in user.run("nbgrader", "validate", f"work/{NOTEBOOK}")
     settings = json.loads((user.home / "env/etc/jupyter/labconfig/page_config.json").read_text())
     assert settings["disabledExtensions"]["@jupyter/nbgrader:formgrader"]
+
+
+def test_notebooks_run_with_colabs_versions(user, wheel):
+    """No JupyterLab, and the wheel alone, as the handout's first cell installs it. ALL_NOTEBOOKS=1 runs every one."""
+    others = "pip nbclient matplotlib-base tqdm einops psutil cloudpickle charset-normalizer"
+    packages = f"{COLAB} {others} huggingface_hub safetensors tokenizers".split()
+    create = [program("micromamba"), "create", "--yes", "--override-channels", "--channel", "conda-forge"]
+    run(*create, "--prefix", user.home / "env", *packages, cwd=user.home)
+    user.run("python", "-m", "pip", "install", "--no-deps", wheel)
+    shutil.copytree(SOLUTIONS / "notebooks", user.home / "worked")
+    for path in NOTEBOOKS:
+        if os.environ.get("ALL_NOTEBOOKS") or path.name.startswith(("01", "07")):
+            user.run("jupyter", "execute", "--inplace", f"worked/{path.name}")
+    assert "Using your own MultiHeadAttention" in (user.home / "worked/07_tiny_language_model.ipynb").read_text()
+    user.run("jupyter", "execute", "--inplace", shutil.copy(ROOT / "notebooks" / NOTEBOOK, user.home))
+    assert "5 of 5 still to do" in (user.home / NOTEBOOK).read_text()
 
 
 def test_repo2docker_accepts_the_repository(user, clone):

@@ -102,3 +102,29 @@ def test_the_stages_make_no_tensor_on_the_wrong_device():
     results = [stage() for stage in stages.values()]
     assert [result.shape for result in results] == [(2, 3, 8), (2, 3, 8), (2, 3, 5)]
     assert all(result.is_meta and result.dtype == torch.float16 and not result.requires_grad for result in results)
+
+
+@pytest.mark.parametrize(
+    ("files", "chosen", "threads"),
+    [
+        ({"cpu.max": "150000 100000\n"}, False, [2]),
+        ({"cpu.max": "50000 100000\n"}, False, [1]),
+        ({"cpu.max": "9900000 100000\n"}, False, [64]),
+        ({"cpu/cpu.cfs_quota_us": "400000\n", "cpu/cpu.cfs_period_us": "100000\n"}, False, [4]),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, False, []),
+        ({"cpu.max": "max 100000\n"}, False, []),
+        ({"cpu.max": "100000 100000\n"}, True, []),
+        ({}, False, []),
+    ],
+)
+def test_threads_follow_a_containers_quota_unless_the_user_chose(files, chosen, threads, tmp_path, monkeypatch):
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    if not chosen:
+        monkeypatch.delenv("OMP_NUM_THREADS")
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 64)
+    monkeypatch.setattr(torch, "set_num_threads", (set_to := []).append)
+    device.follow_cpu_quota(tmp_path)
+    assert set_to == threads

@@ -1,14 +1,18 @@
-"""The worked solutions: each lesson as a notebook, storing the text outputs that nbval compares."""
+"""The worked solutions: each lesson as a notebook, with its outputs and pictures."""
 
+import base64
 import copy
+import io
 import re
 import tempfile
 from pathlib import Path
 
+import nbformat
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 from nbformat import NotebookNode
 from nbformat.v4 import new_output
+from PIL import Image
 
 from attngrade.authoring.lessons import answer_sources
 from attngrade.authoring.notebooks import source_notebook, write_notebook
@@ -18,6 +22,8 @@ HIDDEN_TESTS = re.compile(r"\n### BEGIN HIDDEN TESTS\n.*### END HIDDEN TESTS", r
 SOLUTION_MARKS = re.compile(r"^ *### (BEGIN|END) SOLUTION *(\n|\Z)", re.MULTILINE)
 NOT_COMPARED = "nbval-ignore-output"
 WIDGET = "application/vnd.jupyter.widget-view+json"
+PNG = re.compile(r"iVBORw0KGgo[\w+/=]+")  # how every PNG begins in base64
+PROGRESS_BAR = re.compile(r"^.*\d+%\|.*\n?", re.MULTILINE)
 
 
 def worked_notebook(lesson: Path) -> NotebookNode:
@@ -33,17 +39,33 @@ def worked_notebook(lesson: Path) -> NotebookNode:
 
 
 def write_worked(notebook: NotebookNode, path: Path) -> None:
-    """Run the notebook, and write it with the outputs that are the same on every run."""
+    """Run the notebook, and write it with its outputs.
+
+    Timings differ on every run, and last digits on every machine. So while the code and the outputs that nbval compares
+    are as before, all the old outputs stay, and building again changes no file. To draw afresh, delete the file.
+    """
     cells, ran = _code_cells(notebook), _code_cells(_run(notebook, path.stem))
     for count, (cell, done) in enumerate(zip(cells, ran, strict=True), start=1):
         cell.execution_count = count  # nbval does not compare a cell that looks as if it never ran
-        if NOT_COMPARED not in cell.metadata.get("tags", []):
-            if any(output.get("name") == "stderr" or WIDGET in output.get("data", {}) for output in done.outputs):
-                raise CourseError(
-                    f"{path.stem}: this cell warns or shows a widget. Mend it, or tag it `varies`:\n{cell.source}"
-                )
-            cell.outputs = [_text_only(output, count) for output in done.outputs]
+        for_the_moment = [out for out in done.outputs if out.get("name") == "stderr" or WIDGET in out.get("data", {})]
+        if for_the_moment and NOT_COMPARED not in cell.metadata.get("tags", []):
+            raise CourseError(
+                f"{path.stem}: this cell warns or shows a widget. Mend it, or tag it `varies`:\n{cell.source}"
+            )
+        cell.outputs = [_to_store(output, count) for output in done.outputs if output not in for_the_moment]
+        cell.outputs = [output for output in cell.outputs if output.get("text", "not a stream").strip()]
+    stored = _code_cells(nbformat.read(path, as_version=4)) if path.exists() else []
+    if list(map(_compared, stored)) == list(map(_compared, cells)):
+        for cell, old in zip(cells, stored, strict=True):
+            cell.outputs = old.outputs
     write_notebook(notebook, path)
+
+
+def _compared(cell: NotebookNode) -> tuple[str, list[object]]:
+    outputs = [] if NOT_COMPARED in cell.metadata.get("tags", []) else cell.outputs
+    return cell.source, [
+        out.get("text") or out.get("evalue") or (sorted(out.data), out.data.get("text/plain")) for out in outputs
+    ]
 
 
 def _code_cells(notebook: NotebookNode) -> list[NotebookNode]:
@@ -54,7 +76,6 @@ def _run(notebook: NotebookNode, name: str) -> NotebookNode:
     with tempfile.TemporaryDirectory() as folder:
         client = NotebookClient(
             copy.deepcopy(notebook),
-            skip_cells_with_tag="download",  # their outputs are not stored, so the build needs no network
             coalesce_streams=True,
             resources={"metadata": {"path": folder}},
         )
@@ -64,11 +85,21 @@ def _run(notebook: NotebookNode, name: str) -> NotebookNode:
             raise CourseError(f"{name} does not run with its own solutions. {error}") from error
 
 
-def _text_only(output: NotebookNode, count: int) -> NotebookNode:
+def _to_store(output: NotebookNode, count: int) -> NotebookNode:
     if output.output_type == "stream":
-        return output
+        return new_output("stream", text=PROGRESS_BAR.sub("", output.text))
     if output.output_type == "error":
         return new_output("error", ename=output.ename, evalue=output.evalue, traceback=[output.evalue])
-    text = {kind: value for kind, value in output.data.items() if kind.startswith("text/")}
+    data = {
+        kind: PNG.sub(_with_fewer_colours, value).strip("\n") if kind in ("image/png", "text/html") else value
+        for kind, value in output.data.items()
+    }
     numbered = {"execution_count": count} if output.output_type == "execute_result" else {}
-    return new_output(output.output_type, data=text, **numbered)
+    return new_output(output.output_type, data=data, **numbered)
+
+
+def _with_fewer_colours(png: re.Match[str]) -> str:
+    """A third of the size, and no visible change."""
+    picture, smaller = Image.open(io.BytesIO(base64.b64decode(png[0]))).convert("RGB"), io.BytesIO()
+    picture.quantize(128, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(smaller, "png", optimize=True)
+    return base64.b64encode(smaller.getvalue()).decode()
