@@ -29,7 +29,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from attnlab import check, hint, plots, progress, timing
+from attnlab import check, hint, mine, plots, progress, timing
 
 Cache = tuple[Tensor, Tensor]
 
@@ -41,13 +41,13 @@ Cache = tuple[Tensor, Tensor]
 # is not there, PyTorch's `MATH` method, which works in the same way, takes its place.
 
 
-# %% tags=["varies"]
+# %% tags=["varies", "slow"]
 def built_in_plain(q: Tensor, k: Tensor, v: Tensor) -> tuple[Tensor, None]:
     with sdpa_kernel(SDPBackend.MATH):
         return F.scaled_dot_product_attention(q, k, v), None
 
 
-plain_attention = built_in_plain  # until mine: scaled_dot_product_attention  # to (output, weights)
+plain_attention = mine("scaled_dot_product_attention", built_in_plain)  # returns (output, weights)
 
 # %% [markdown]
 # **Predict.** On log axes, a cost proportional to $T^p$ is a line of slope $p$. What is the slope for plain attention's
