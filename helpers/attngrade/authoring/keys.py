@@ -150,7 +150,7 @@ def bare_key(exercise: Exercise, reference: Reference, draw: Draw) -> AnswerKey:
     expected: list[Seen] = [
         {
             "result": one["result"],
-            "gradients": one["gradients"],
+            "gradients": {name: value for name, value in one["gradients"].items() if name not in exercise.no_gradient},
             "operations": [name for name in one["operations"] if name in EXTRA | NEEDED],
         }
         for one in seen

@@ -160,7 +160,8 @@ def _from_the_result(key: AnswerKey, cases: list[Seen], rung: int, fault: Fault)
         return f"{subject} should be {wanted}, but it is {_kind_of(fault.got)}."
     if fault.kind == "dtype":
         wanted = f"be {fault.want.dtype}"
-        if any(isinstance(value, Tensor) for value in key.cases[rung].args.values()):
+        given = [value.dtype for value in key.cases[rung].args.values() if isinstance(value, Tensor)]
+        if fault.want.dtype in given or fault.want.dtype == torch.bool:
             wanted = "be bool" if fault.want.dtype == torch.bool else "keep the input's dtype"
         return f"{subject} has the right values, but it is {fault.got.dtype}: it must {wanted}."
     got, want = parts(seen["result"]), parts(key.expected[rung]["result"])
