@@ -12,8 +12,8 @@ import nbformat
 from nbclient import NotebookClient
 
 WORKED = Path(__file__).parent.parent / "solutions" / "notebooks"
-TARGET = (60, 1200)  # seconds, MB
-TARGETS = {"10_inside_gpt2": (90, 1500)}
+TARGET = (45, 1200)  # seconds, MB
+TARGETS = dict.fromkeys(["11_rotary_positions", "12_shrinking_the_cache", "13_chat_model"], (60, 1200))
 
 USAGE = """\
 import resource, sys
@@ -22,7 +22,10 @@ print(sum(each.ru_utime + each.ru_stime for each in usage))
 print(usage[0].ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6)"""
 
 # In a process of its own, since a kernel's peak memory starts at that of the process that launched it.
-DOWNLOAD = "from attnlab import gpt2; gpt2.load()"
+DOWNLOADS = {
+    "10_inside_gpt2": "from attnlab import gpt2; gpt2.load()",
+    "13_chat_model": "from attnlab import llama; llama.load()",
+}
 
 
 def measure(notebook: nbformat.NotebookNode) -> tuple[float, float, float]:
@@ -50,8 +53,8 @@ def main() -> int:
         notebook = nbformat.read(path, as_version=4)
         most_seconds, most_megabytes = TARGETS.get(path.stem, TARGET)
         target = f"{most_seconds} s, {most_megabytes} MB"
-        downloads = any("download" in cell.metadata.get("tags", []) for cell in notebook.cells)
-        if downloads and subprocess.run([sys.executable, "-c", DOWNLOAD], capture_output=True).returncode:
+        download = DOWNLOADS.get(path.stem)
+        if download and subprocess.run([sys.executable, "-c", download], capture_output=True).returncode:
             print(f"| {path.stem} | | | | {target} | not measured: the model could not be downloaded |")
             missed = True
             continue

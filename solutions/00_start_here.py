@@ -391,6 +391,9 @@ def sums_before(table: Tensor) -> Tensor:
 # |---|---|
 # | [09 · Long context](09_long_context.ipynb) | Why does long text cost so much? |
 # | [10 · Inside GPT-2](10_inside_gpt2.ipynb) (a download) | What does trained attention look at? |
+# | [11 · Rotary positions](11_rotary_positions.ipynb) | How does a token know how far away another is? |
+# | [12 · Shrinking the cache](12_shrinking_the_cache.ipynb) | Why is writing slower than reading? |
+# | [13 · A chat model](13_chat_model.ipynb) (a download) | Can your own attention answer you? |
 #
 # | beyond: other uses, and other people's code | its question |
 # |---|---|
@@ -453,6 +456,7 @@ def sums_before(table: Tensor) -> Tensor:
 # | batch | several examples that go through a model side by side | 00 |
 # | block | attention and then a feed-forward layer, each with a norm and a residual connection | 07 |
 # | causal mask | hides from each token all the tokens after it | 02 |
+# | chat template | the layout in which a conversation is written as one text | 13 |
 # | context | the tokens that a query can read. The context length is the most that a model can read | 02, 07 |
 # | cross-attention | queries come from one sequence, and keys and values from another | 06 |
 # | cross-entropy | the usual loss: minus the logarithm of the probability given to the right answer | 04 |
@@ -463,19 +467,25 @@ def sums_before(table: Tensor) -> Tensor:
 # | feed-forward, MLP (multi-layer perceptron) | two projections with a curve between them, on each token alone | 07 |
 # | gradient | how a small change to each number would change a result | 04 |
 # | greedy decoding | always writing the likeliest token | 07 |
+# | grouped-query attention (GQA) | several heads share one set of keys and values | 12 |
 # | head | one set of queries, keys and values. A layer has several | 06 |
 # | KV cache | the keys and values of earlier tokens, kept so that they are computed only once | 09 |
 # | LM head | a language model's last projection: a logit for each token of the vocabulary | 07 |
 # | logits | the scores that a last softmax turns into probabilities | 04 |
 # | loss | one number that says how wrong a model is. Training makes it smaller | 04 |
 # | norm | a step that brings each vector to a standard size | 05 |
+# | nucleus sampling, top-p | drawing from the likeliest tokens whose probabilities add up to p | 13 |
 # | parameter | a number that training changes | 04 |
 # | perplexity | $e^\text{loss}$: the model is as unsure as if it chose among this many tokens | 07 |
+# | prefill, decoding | reading the prompt in one pass, and then writing one token at a time | 12 |
 # | projection | multiplying each token by a learned matrix, as `nn.Linear` does | 01 |
 # | query, key, value | what a token looks for, what it is found by, and what it hands over | 01 |
 # | residual connection | adding a layer's output to its input | 05, 07 |
+# | rotary positions (RoPE) | turning each query and key by an angle that grows with its position | 11 |
 # | score | the dot product of a query and a key | 01 |
 # | self-attention | queries, keys and values all come from the same sequence | 01 |
+# | sink | a token, usually the first, on which heads rest their spare weight | 10, 13 |
+# | sliding window | a mask that shows each query only the latest few tokens | 12 |
 # | softmax | turns any scores into shares that sum to 1 | 01 |
 # | teacher forcing | in training, a decoder reads the right previous token, and not its own | 14 |
 # | temperature | a number that divides scores before softmax: low is sharp, high is flat | 04 |

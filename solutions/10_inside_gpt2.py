@@ -27,7 +27,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from attnlab import check, gpt2, head_pictures, hint, plots, progress
+from attnlab import check, gpt2, head_pictures, hint, mine, plots, progress
 
 # %% [markdown]
 # ## 1. GPT-2's attention
@@ -243,7 +243,7 @@ print(model.words(model.encode("The cat sat on the doormat.")))
 PROMPT = "Once upon a time, there was a"
 
 
-# %% tags=["varies", "folded"]
+# %% tags=["varies", "slow", "folded"]
 # Fetch your `generate`. The spare one writes a single short text, and is used if yours is not there.
 def spare_generate(model: Callable, token_ids: Tensor, new_tokens: int, limit: int, choose: Callable) -> Tensor:
     text = token_ids.flatten().tolist()
@@ -253,7 +253,7 @@ def spare_generate(model: Callable, token_ids: Tensor, new_tokens: int, limit: i
     return torch.tensor([text])
 
 
-generate = spare_generate  # until mine: generate
+generate = mine("generate", spare_generate)
 
 # %% tags=["download"]
 need_model()
@@ -628,4 +628,4 @@ progress("gpt2_attention", "previous_token_score", "induction_score")
 # %% [markdown]
 # If *Run All* brought you here and no list appeared, a cell above stopped it. Look for the first ✗ or error.
 #
-# **Back to** [the map of the course](00_start_here.ipynb)
+# **Next:** [11 · Rotary positions](11_rotary_positions.ipynb)

@@ -17,6 +17,7 @@ OPERATORS = {
     ast.Eq: [ast.NotEq],
     ast.NotEq: [ast.Eq, ast.Gt, ast.Lt],
     ast.Lt: [ast.LtE, ast.Gt],
+    ast.LtE: [ast.Lt, ast.GtE],
     ast.Gt: [ast.Lt],
     ast.Is: [ast.IsNot],
     ast.IsNot: [ast.Is],

@@ -72,6 +72,9 @@ HERE = {
     "08": ("what attention and the LM head cost", "attention", "head"),
     "09": ("attention, on a long text", "attention"),
     "10": ("attention, in a trained model", "attention"),
+    "11": ("positions move into attention", "embedding", "attention"),
+    "12": ("what attention keeps while the model writes", "attention"),
+    "13": ("today's attention, and choosing the next token", "attention", "next"),
     "14": ("attention from one sequence to another", "attention"),
     "15": ("attention, seen from outside", "attention"),
 }

@@ -1,22 +1,24 @@
-"""For nbval: without the hub, skip the cells that need GPT-2's download. The rest of their notebook still runs."""
+"""For nbval: without the hub, skip the cells that need a model's download. The rest of their notebook still runs."""
 
 import functools
 
 import pytest
 
-from attnlab import gpt2
+from attnlab import checkpoints, gpt2, llama
+
+MODELS = {"10_inside_gpt2": ("distilgpt2", gpt2.PUBLISHED), "13_chat_model": ("smollm2", llama.PUBLISHED)}
 
 
 @functools.cache
-def download_problem() -> str:
+def download_problem(lesson: str) -> str:
     try:
-        for name in gpt2.FILES:
-            gpt2.fetch("distilgpt2", name)
-    except gpt2.LoadError as error:
+        for name in checkpoints.FILES:
+            checkpoints.fetch(*MODELS[lesson], name)
+    except checkpoints.LoadError as error:
         return str(error).splitlines()[0]
     return ""
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:
-    if hasattr(item, "cell") and "download" in item.cell.metadata.get("tags", []) and download_problem():
-        pytest.skip(f"The Hugging Face hub is out of reach. {download_problem()}")
+    if hasattr(item, "cell") and "download" in item.cell.metadata.get("tags", []) and download_problem(item.path.stem):
+        pytest.skip(f"The Hugging Face hub is out of reach. {download_problem(item.path.stem)}")

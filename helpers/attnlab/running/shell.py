@@ -16,7 +16,7 @@ from typing import Any
 
 import torch
 
-from attnlab import gpt2, timing, training
+from attnlab import checkpoints, timing, training
 
 PROGRAMS = {"os.system", "os.exec", "os.posix_spawn", "os.spawn", "os.startfile", "subprocess.Popen"}
 FILE_CHANGES = {"os.remove", "os.rename", "os.rmdir", "os.mkdir", "os.truncate", "os.chmod", "os.link", "os.symlink"}
@@ -79,7 +79,7 @@ def install() -> None:
     """Once in a process, before any notebook."""
     vars(builtins).update(input=_no_input, exit=sys.exit, quit=sys.exit, display=_display)
     sys.breakpointhook = lambda *args, **kwargs: None
-    slow: list[tuple[Any, str]] = [(training, "train"), (gpt2, "load"), (torch.optim.Optimizer, "__init__")]
+    slow: list[tuple[Any, str]] = [(training, "train"), (checkpoints, "load"), (torch.optim.Optimizer, "__init__")]
     for owner, name in slow + [(timing, name) for name in ("benchmark", "peak_bytes", "stages", "sweep")]:
         setattr(owner, name, _unless_skipped(getattr(owner, name)))
 
