@@ -42,11 +42,11 @@ def lesson_page(name: str, answers: bool) -> NotebookNode:
     worked = nbformat.read(ROOT / "solutions/notebooks" / name, as_version=4)
     page = worked if answers else nbformat.read(ROOT / "notebooks" / name, as_version=4)
     outputs = {cell.source: cell.get("outputs", []) for cell in worked.cells}
-    # Checks and the list of what is left mean something only where the learner's code runs.
-    running_only = ("guard", "check_")
-    page.cells = [
-        cell for cell in page.cells if not cell.id.startswith(running_only) and "progress(" not in cell.source
-    ]
+    # Checks and the list of what is left mean something only where the learner's code runs. One fails on purpose.
+    running_only = {
+        cell.id for cell in page.cells if cell.id.startswith(("guard", "check_")) or "progress(" in cell.source
+    }
+    page.cells = [cell for cell in page.cells if cell.id not in running_only - {"check_row_means"}]
     for cell in page.cells:
         cell.metadata = {"tags": ["hide-input"]} if "folded" in cell.metadata.get("tags", []) else {}
         if cell.cell_type == "code":
