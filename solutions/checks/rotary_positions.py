@@ -322,6 +322,9 @@ def position_cases(draw: Draw) -> list[Case]:
 
 COUNT, PADS = "real.cumsum(dim=-1) - 1", "before.masked_fill(~real, 0)"
 SLOTS = "torch.arange(real.shape[1], device=real.device).expand_as(real)"
+ALL_ON_THE_LEFT = (
+    "You take off all of a row's pads, as if they all stood on the left. Only those before a token matter."
+)
 positions_from_mask = Exercise(
     "positions_from_mask",
     points=2,
@@ -351,8 +354,9 @@ positions_from_mask = Exercise(
                 f"{SLOTS} - (~real).sum(-1, keepdim=True)",
                 f"({SLOTS} - (~real).sum(-1, keepdim=True)).clamp(min=0)",
             ),
-            "You take off all of a row's pads, as if they all stood on the left. Only those before a token matter.",
+            ALL_ON_THE_LEFT,
         ),
+        Mistake(f"return ({SLOTS} - (~real).sum(-1, keepdim=True)).clamp(min=0)", ALL_ON_THE_LEFT),
         Mistake(
             (PADS, "before"), "Your pads are not set to 0: those on the left get -1, and later ones repeat a position."
         ),

@@ -18,6 +18,12 @@ from attngrade.authoring.sentences import (
 from attngrade.authoring.spec import FUSED_ATTENTION, Case, Draw, Exercise, Mistake, case
 
 BYTES = "* bytes_per_value"
+# A whole-number division rounds differently at each place where it can stand.
+DIVIDED = [
+    "head_dim * tokens * bytes_per_value / groups",
+    "head_dim * tokens * bytes_per_value // groups",
+    "head_dim * tokens // groups * bytes_per_value",
+]
 cache_bytes = Exercise(
     "cache_bytes",
     points=1,
@@ -40,7 +46,7 @@ cache_bytes = Exercise(
             ("head_dim *", "head_dim**2 *"), "You square `head_dim`. A key and a value add up: they do not multiply."
         ),
         Mistake(
-            ("* groups * head_dim * tokens", "* head_dim * tokens / groups", "* head_dim * tokens // groups"),
+            ("groups * head_dim * tokens * bytes_per_value", *DIVIDED),
             "You divide by `groups`. It is the number of groups, and more of them need more memory.",
         ),
         Mistake((BYTES, ""), "You count numbers, not bytes: `bytes_per_value` is never used."),
@@ -261,6 +267,10 @@ window_mask = Exercise(
         Mistake(
             (RECENT, "queries - keys < total", "keys - queries < window"),
             "The window hides nothing: every earlier key is seen.",
+        ),
+        Mistake(
+            (RECENT, "keys >= (queries - window + 1).where(queries >= window - 1, total + queries - window + 1)"),
+            "Your early queries lose their windows. A slice that starts below 0 counts from the end: stop it at 0.",
         ),
         Mistake(
             (RECENT, "queries - keys >= window"), "You keep the keys that are outside the window, not those in it."
