@@ -38,11 +38,11 @@ def main() -> int:
     ]
     imports = [float(subprocess.check_output([sys.executable, "-c", IMPORT])) for _ in range(3)]
     met = [
-        report(f"median check of {len(right)} right answers", 1000 * statistics.median(right), "ms", 50),
-        report(f"median check of {len(wrong)} known mistakes", 1000 * statistics.median(wrong), "ms", 50),
+        report(f"median check of {len(right)} right answers", 1000 * statistics.median(right), "ms", 10),
+        report(f"median check of {len(wrong)} known mistakes", 1000 * statistics.median(wrong), "ms", 10),
         report("slowest check", max(right + wrong), "s", 1),
         report("import attnlab, after torch (median of 3)", statistics.median(imports), "s", 0.3),
-        report("visible keys", sum(path.stat().st_size for path in VISIBLE_KEYS.iterdir()) / 1e6, "MB", 3),
+        report("visible keys", sum(path.stat().st_size for path in VISIBLE_KEYS.iterdir()) / 1e6, "MB", 5),
     ]
     return 0 if all(met) else 1
 

@@ -60,6 +60,7 @@ sinusoidal_positions = Exercise(
                 ANGLES,
                 "positions * (even * (-math.log(10000) // d_model)).exp()",
                 "positions * (even * -(math.log(10000) // d_model)).exp()",
+                "positions * (even * -math.log(10000) // d_model).exp()",
             ),
             "Your exponent is rounded to a whole number by `//`. Plain division is `/`.",
         ),

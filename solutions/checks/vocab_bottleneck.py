@@ -287,6 +287,7 @@ chunked_cross_entropy = Exercise(
     points=2,
     cases=chunk_cases,
     shapes={"hidden": "N, C", "w_out": "V, C", "result": ""},
+    bans={"linear_cross_entropy": "`F.linear_cross_entropy`"},
     rules={
         "size": (
             "Your loss is right, but one tensor holds more than `chunk_size` rows of logits, so no memory is saved. "

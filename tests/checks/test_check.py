@@ -1,8 +1,11 @@
 """`check` and `hint`, as a learner meets them."""
 
+import io
 import random
 import re
+import sys
 import warnings
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -16,6 +19,7 @@ from attnlab import CheckFailed, check, hint
 from attnlab.checking import codec, judge
 from attnlab.checking.answer_key import VISIBLE_KEYS, read_key, visible_key
 from attnlab.checking.observation import observe
+from attnlab.checking.render import PAGE_WIDTH, without_colour
 from sample_answers import REFERENCES
 
 
@@ -164,3 +168,30 @@ def test_a_demo_says_which_exercise_it_needs(capsys):
         InteractiveShell.clear_instance()
     assert shown.count("This cell needs your `causal_mask`") == 2
     assert "Traceback" not in shown
+
+
+@pytest.mark.parametrize("name", REFERENCES)
+def test_in_a_notebook_hints_are_broken_between_words(name, monkeypatch):
+    stream = type("OutStream", (io.StringIO,), {"__module__": "ipykernel.iostream"})()
+    monkeypatch.setattr("sys.stdout", stream)
+    monkeypatch.setattr("attnlab.checking._hints_shown", Counter({name: 9}))
+    hint(name)
+    assert max(map(len, stream.getvalue().splitlines())) <= PAGE_WIDTH
+    assert all(text in " ".join(stream.getvalue().split()) for text in visible_key(name).hints)
+
+
+def test_in_a_notebook_a_failure_is_broken_between_words():
+    with pytest.raises(CheckFailed) as caught:
+        check(lambda scores, mask: scores.exp() * 0, "masked_softmax")
+    lines = [without_colour(line) for line in caught.value._render_traceback_()]
+    assert max(map(len, lines)) <= PAGE_WIDTH < max(map(len, str(caught.value).splitlines()))
+    assert " ".join(lines).split() == str(caught.value).split()
+
+
+def test_in_a_notebook_the_training_check_imports_dynamo_out_of_reach_of_stop(monkeypatch):
+    calls = []
+    monkeypatch.setitem(sys.modules, "ipykernel", sys)
+    monkeypatch.delitem(sys.modules, "torch._dynamo", raising=False)
+    monkeypatch.setattr("attnlab.checking.probes.trainer.finish_importing_torch", lambda: calls.append("import"))
+    feedback(lambda *args: calls.append("answer"), "train_step")
+    assert calls[:2] == ["import", "answer"]

@@ -17,8 +17,7 @@ import torch
 
 from attngrade.authoring.mistakes import common_slips, wrong_sources
 from attngrade.errors import CourseError
-from attnlab.checking import judge
-from attnlab.checking.answer_key import visible_key
+from attnlab.checking import verdict_of
 from attnlab.checking.compare import as_tensor, find_faults, parts
 from attnlab.checking.diagnose import POSSIBLE, POSSIBLE_MANY
 from attnlab.checking.observation import observe
@@ -63,14 +62,14 @@ def lines_changed(reference, source):
 
 def false_blame(name):
     """For each mutant that is blamed falsely: why, its changed line, and what it is told."""
-    reference, key = REFERENCES[name], visible_key(name)
+    reference = REFERENCES[name]
     ways = {}
     for mistake in EXERCISES[name].mistakes:
         ways.setdefault(mistake.says, []).extend((way, mistake) for way in wrong_sources(reference.source, mistake))
     for way, says in common_slips(reference.source):
         ways.setdefault(says, []).append((way, None))
     for line, source in mutants(reference.source):
-        says = judge(key, observe(reference.compile(source), without_nudges(key))).says
+        says = verdict_of(reference.compile(source), name).says
         stated = says.partition(POSSIBLE)[0].partition(POSSIBLE_MANY)[0]
         named = [sentence for sentence in ways if sentence in stated]
         named = [sentence for sentence in named if not any(sentence in other for other in named if other != sentence)]

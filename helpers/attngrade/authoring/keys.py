@@ -26,9 +26,10 @@ from attnlab.checking.diagnose import EXTRA, NEEDED
 from attnlab.checking.known_mistakes import Fingerprint, fingerprint, recognise
 from attnlab.checking.observation import has_effect, observe_case, undisturbed
 from attnlab.checking.probes import probe_named
+from attnlab.checking.steps import TENSORS_NEEDED, steps_of, wrong_steps
 
 DRAWS = 12  # an unlucky draw can hide a mistake, so there are several tries
-RECIPE = 1  # raise it when a change to the code that makes keys changes them: they then all count as out of date
+RECIPE = 3  # raise it when a change to the code that makes keys changes them: they then all count as out of date
 
 
 class WeakKey(CourseError):
@@ -121,11 +122,12 @@ def make_key(exercise: Exercise, reference: Reference, seed: int | None = None) 
     for attempt in range(DRAWS):
         key = bare_key(exercise, reference, Draw(f"{exercise.name} {seed} {attempt}", hidden=seed is not None))
         try:
-            _add_mistakes(key, exercise, reference)
+            sources = _add_mistakes(key, exercise, reference)
         except WeakKey as error:
             problem = error
             continue
         if seed is None:  # these take most of the time, and matter only while a learner is still at work
+            _add_steps(key, reference, sources)
             _add_common_slips(key, reference)
             _add_pairs(key, exercise, reference)
             key.made_from = source_hash(exercise, reference)
@@ -189,9 +191,12 @@ def _fingerprints(key: AnswerKey, fn: Any) -> list[Fingerprint]:
         return list(map(fingerprint, find_faults(key, seen), seen))
 
 
-def _add_mistakes(key: AnswerKey, exercise: Exercise, reference: Reference) -> None:
+def _add_mistakes(key: AnswerKey, exercise: Exercise, reference: Reference) -> list[str]:
+    """Returns the source of each mistake that it added, or "" where that is a solution of another form."""
+    sources = []
     for mistake in exercise.mistakes:
         for source in wrong_sources(reference.source, mistake):
+            sources.append("" if isinstance(mistake.edit, str) else source)
             prints = _fingerprints(key, reference.compile(source))
             if not any(prints):
                 raise WeakKey(f"{key.name}: this known mistake passes: {mistake.says}")
@@ -204,6 +209,27 @@ def _add_mistakes(key: AnswerKey, exercise: Exercise, reference: Reference) -> N
         if _is_telling(known["prints"]) and (match is None or match.sentences != [known["says"]]):
             listed = "\n  ".join(match.sentences if match else [known["says"]])
             raise WeakKey(f"{key.name}: known mistakes cannot be told apart:\n  {listed}")
+    return sources
+
+
+def _add_steps(key: AnswerKey, reference: Reference, sources: list[str]) -> None:
+    """Note what each known mistake computes on the first two cases that it fails."""
+    probe = key.task["probe"]
+    with undisturbed():
+        for known, source in zip(key.mistakes, sources, strict=True) if probe_named(probe).exact else ():
+            if not source:  # its first tensors may be those of a right answer of that form
+                continue
+            steps: list[list[Any]] = []
+            for rung in [rung for rung, one in enumerate(known["prints"]) if one][:2]:
+                case, expected = key.cases[rung], key.expected[rung]
+                if "steps" not in expected:
+                    expected["steps"] = steps_of(reference.compile(), probe, case)
+                ours = steps_of(reference.compile(source), probe, case)
+                # Many more steps mean a finer loop, whose first tensors a right answer may well compute too.
+                finer = len(ours) > len(expected["steps"]) + 2
+                steps.append([rung, *wrong_steps([] if finer else ours, expected["steps"])])
+            if all(len(new) >= TENSORS_NEEDED for _, new, _ in steps):
+                known["steps"] = steps
 
 
 def _add_common_slips(key: AnswerKey, reference: Reference) -> None:

@@ -10,6 +10,7 @@ Grading takes the same steps with a hidden answer key, and runs step 2 in anothe
 """
 
 import difflib
+import functools
 import sys
 from collections import Counter
 from collections.abc import Mapping
@@ -22,6 +23,7 @@ from attnlab.checking.diagnose import diagnose
 from attnlab.checking.learner_code import as_written, exercises_called
 from attnlab.checking.observation import observe, undisturbed
 from attnlab.checking.render import describe, warning, without_colour, wrapped
+from attnlab.checking.steps import StepsOn, steps_of
 
 __all__ = ["CheckFailed", "check", "hint"]
 
@@ -78,24 +80,31 @@ def verdict_of(fn: Any, name: str, callers: tuple[str, ...] = ()) -> Verdict:
     with undisturbed():
         key = visible_key(name)
         observation = observe(fn, key.task)
-        verdict = judge(key, observation)
-        if verdict.status == "passed":
-            return verdict
-        callers = (*callers, name)
-        called = exercises_called(fn).items()
-        earlier = {other: verdict_of(helper, other, callers) for other, helper in called if other not in callers}
-        return judge(key, observation, earlier) if earlier else verdict
+        steps_on = functools.cache(lambda rung: steps_of(as_written(fn), key.task["probe"], key.cases[rung]))
+        verdict = judge(key, observation, steps_on=steps_on)
+    if verdict.status == "passed":
+        return verdict
+    callers = (*callers, name)
+    called = exercises_called(fn).items()
+    earlier = {other: verdict_of(helper, other, callers) for other, helper in called if other not in callers}
+    blamed = any(one.status != "passed" for one in earlier.values())
+    return judge(key, observation, earlier) if blamed else verdict
 
 
-def judge(key: AnswerKey, observation: Any, earlier: Mapping[str, Verdict] | None = None) -> Verdict:
-    """`earlier` holds the verdicts on the same learner's other answers, which this one may call."""
+def judge(
+    key: AnswerKey, observation: Any, earlier: Mapping[str, Verdict] | None = None, steps_on: StepsOn | None = None
+) -> Verdict:
+    """`earlier` holds the verdicts on the same learner's other answers, which this one may call.
+
+    `steps_on` runs the answer again for a closer look, where the answer is at hand.
+    """
     try:
-        return _judge(key, observation, earlier or {})
+        return _judge(key, observation, earlier or {}, steps_on)
     except Exception:  # a student's code can send anything in place of an observation, and that must never pass
         return Verdict(key.name, "failed", "The check could not make sense of what your code did.")
 
 
-def _judge(key: AnswerKey, observation: Any, earlier: Mapping[str, Verdict]) -> Verdict:
+def _judge(key: AnswerKey, observation: Any, earlier: Mapping[str, Verdict], steps_on: StepsOn | None) -> Verdict:
     cases = observation["cases"]
     faults = find_faults(key, cases)
     if not any(faults):
@@ -111,7 +120,7 @@ def _judge(key: AnswerKey, observation: Any, earlier: Mapping[str, Verdict]) -> 
     if unwritten:
         says = "Not attempted yet. Put your code in place of `raise NotImplementedError()`, and run its cell again."
         return Verdict(key.name, "not_attempted", says)
-    found = diagnose(key, cases, faults)
+    found = diagnose(key, cases, faults, steps_on)
     if found.says == UNTOUCHED:
         return Verdict(key.name, "not_attempted", UNTOUCHED)
     details = describe(key, found.rung, cases[found.rung], cast(Fault, faults[found.rung]), found.clue)

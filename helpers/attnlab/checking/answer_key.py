@@ -15,6 +15,8 @@ OWN_KEYS = Path("answer_keys")  # an instructor's own exercises: beside the note
 # What a known mistake says if it is an exercise's starter code. An answer that acts like it counts as not attempted.
 UNTOUCHED = "Not attempted yet. Change the code that you were given, and run its cell again."
 
+Step = list[float]  # two numbers that sum up a tensor
+
 
 class Raised(TypedDict):
     message: str  # the last line of the traceback
@@ -49,6 +51,7 @@ class Seen(TypedDict, total=False):
     lines: dict[str, str]  # what the watch noticed -> the learner's line, or lines, where it happened
     printed: str
     if_wrong: str  # only in an answer key: what to say when this case's result is wrong
+    steps: list[Step]  # only in a visible key: see steps.py
 
 
 @dataclass

@@ -1,9 +1,11 @@
 """Right or wrong: compare what was seen on one case with what the key expects. Naming the cause comes later."""
 
+import functools
 import re
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -35,16 +37,23 @@ def close(got: Any, want: Any, tolerance: float) -> bool:
 
 def pattern(like: Tensor, phase: float = 0.0) -> Tensor:
     """Fixed numbers with no symmetry, in the shape of `like`."""
-    steps = torch.arange(like.numel(), dtype=torch.float64)
-    return torch.cos(steps * (steps + 1.7) + phase + 0.5).reshape(like.shape)
+    return torch.from_numpy(_waves(like.numel(), phase)).reshape(like.shape)
+
+
+@functools.lru_cache(maxsize=256)
+def _waves(count: int, phase: float) -> np.ndarray:
+    steps = np.arange(count, dtype=np.float64)
+    return np.cos(steps * (steps + 1.7) + phase + 0.5)
 
 
 def summary(value: Any) -> list[float]:
     """Three numbers that two different tensors are unlikely to share. NaN, infinities and huge fills count as 0."""
-    values = as_tensor(value).nan_to_num(0, 0, 0)
-    if isinstance(value, Tensor) and value.is_floating_point() and (small := values.abs() < 6e4).any():
-        values = values * small
-    numbers = values.norm(), (values * pattern(values)).sum(), (values * pattern(values, 1.5)).sum()
+    values = as_tensor(value).numpy(force=True).ravel()
+    kept = abs(values) < 6e4
+    if not (isinstance(value, Tensor) and value.is_floating_point() and kept.any()):
+        kept = np.isfinite(values)
+    values = np.where(kept, values, 0)
+    numbers = np.sqrt(values @ values), values @ _waves(len(values), 0.0), values @ _waves(len(values), 1.5)
     return [float(f"{number:.7g}") for number in numbers]
 
 

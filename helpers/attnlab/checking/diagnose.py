@@ -13,8 +13,9 @@ from attnlab.checking import exceptions, relations
 from attnlab.checking.answer_key import AnswerKey, Case, Seen
 from attnlab.checking.breakdowns import CAUSES
 from attnlab.checking.compare import Fault, as_tensor, close, layout, parts
-from attnlab.checking.known_mistakes import Match, fingerprint, recognise
+from attnlab.checking.known_mistakes import MOST_POSSIBILITIES, Match, fingerprint, recognise
 from attnlab.checking.probes import probe_named
+from attnlab.checking.steps import StepsOn, recognise_on_the_way
 from attnlab.checking.watch import EASILY_DROPPED
 
 LIKELY, POSSIBLE, POSSIBLE_MANY = "A likely cause:", "One possible cause:", "Possible causes:"
@@ -53,7 +54,7 @@ class Diagnosis:
     clue: str = ""  # which of that case's `lines` it speaks of
 
 
-def diagnose(key: AnswerKey, cases: list[Seen], faults: list[Fault | None]) -> Diagnosis:
+def diagnose(key: AnswerKey, cases: list[Seen], faults: list[Fault | None], steps_on: StepsOn | None) -> Diagnosis:
     """What to say about the first fault on the ladder. What is certain comes first, and a guess is called a guess."""
     first, fault = next((rung, fault) for rung, fault in enumerate(faults) if fault)
     if fault.kind == "values" and "if_wrong" in key.expected[first]:
@@ -74,15 +75,23 @@ def diagnose(key: AnswerKey, cases: list[Seen], faults: list[Fault | None]) -> D
     until = f"Your answer is right until {key.cases[first].adds}." if first else ""
     if found := _from_the_code(key, cases, faults, rung):
         return replace(found, says=f"{found.says} {until}".strip())
+    guess = _possibilities(match)
+    if steps_on and fault.kind in ("values", "shape") and (on_the_way := recognise_on_the_way(key, steps_on)):
+        if len(on_the_way) == 1:
+            guess = f" {LIKELY} {on_the_way[0]} There may be more to fix."
+        elif len(on_the_way) <= MOST_POSSIBILITIES:
+            guess = _possibilities(Match("possible", on_the_way))
+    if not guess and fault.kind == "values" and as_tensor(fault.want).ndim and "whole" in cases[rung]["lines"]:
+        guess = f" {LIKELY} You take one mean, sum or spread of a whole tensor, with no `dim`."
     if cause := _from_the_result(key, cases, rung, fault):
-        return Diagnosis(f"{cause}{_unused(cases[rung], OFTEN_DROPPED)} {until}".strip() + _possibilities(match), rung)
+        return Diagnosis(f"{cause}{_unused(cases[rung], OFTEN_DROPPED)} {until}".strip() + guess, rung)
     if "error" in fault.kind:
         symptom = "Your code raises an error"
     elif as_tensor(fault.want).ndim:
         symptom = f"{_subject(key, fault)} has the right shape, but other values than expected"
     else:
         symptom = f"{_subject(key, fault)} is too {'large' if fault.got > fault.want else 'small'}"
-    more = _unused(cases[rung], EASILY_DROPPED) or _possibilities(match)
+    more = _unused(cases[rung], EASILY_DROPPED) or guess
     return Diagnosis(f"{until} {symptom}.{more}".strip(), rung, named=bool(until or more))
 
 

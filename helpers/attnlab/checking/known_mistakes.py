@@ -96,7 +96,10 @@ def recognise(key: AnswerKey, prints: list[Fingerprint]) -> Match | None:
     first = next(rung for rung, one in enumerate(prints) if one)
     ranked: dict[tuple[int, ...], list[dict[str, Any]]] = {}
     for mistake in key.mistakes:
-        if (theirs := mistake["prints"][first]) and theirs[0] == (prints[first] or [])[0]:
+        if (
+            likeness(prints[first], mistake["prints"][first], key.cases[first], key.expected[first])
+            > Likeness.COMPATIBLE
+        ):
             rungs = list(map(likeness, prints, mistake["prints"], key.cases, key.expected))
             rank = _rank(key, rungs, first, "pair" in mistake)
             if rank and not (rank[0] == 1 and mistake.get("common")):  # any error could be one of the common slips

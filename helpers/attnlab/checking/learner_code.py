@@ -1,6 +1,7 @@
 """Find things in the learner's own code: the line that was running, and the exercises that it calls."""
 
 import dis
+import functools
 import inspect
 import linecache
 import sysconfig
@@ -60,9 +61,14 @@ def exercises_called(fn: Any) -> dict[str, Any]:
 
 
 def uses_caret(fn: Any) -> bool:
-    return inspect.isfunction(fn) and any(step.argrepr == "^" for step in dis.get_instructions(fn))
+    return inspect.isfunction(fn) and any(step.argrepr == "^" for step in _instructions(fn.__code__))
+
+
+@functools.lru_cache(maxsize=256)
+def _instructions(code: CodeType) -> list[dis.Instruction]:
+    return list(dis.get_instructions(code))
 
 
 def _global_names(code: CodeType) -> set[str]:
-    names = {step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"}
+    names = {step.argval for step in _instructions(code) if step.opname == "LOAD_GLOBAL"}
     return names.union(*(_global_names(inner) for inner in code.co_consts if isinstance(inner, CodeType)))

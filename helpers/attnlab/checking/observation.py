@@ -127,9 +127,9 @@ def _last_line(error: BaseException) -> str:
 
 def _trace_nan(fn: Any, probe: str, case: Case, seen: Seen) -> None:
     """Run the case again, slowly, to see where its NaN or infinity comes from."""
-    inputs, trace = {name: _fresh(value, case) for name, value in (case.args | case.options).items()}, NanTrace()
+    trace = NanTrace()
     with suppress(Exception):
-        marked = [vars(tensor).get("origin") for tensor in tensors_in(_run(fn, probe, case, inputs, trace, {}))]
+        marked = [vars(tensor).get("origin") for tensor in tensors_in(run_afresh(fn, probe, case, trace))]
         if origin := next(filter(None, [*marked[::-1], trace.first_nan]), None):
             seen["origin"] = origin
 
@@ -143,6 +143,12 @@ def _run(fn: Any, probe: str, case: Case, inputs: dict[str, Any], watch: Any, fa
     if not probe_named(probe).may_draw and not torch.default_generator.get_state().equal(unused):
         facts["random"] = True
     return result
+
+
+def run_afresh(fn: Any, probe: str, case: Case, mode: Any) -> Any:
+    """Run a case once more, under another kind of watch."""
+    inputs = {name: _fresh(value, case) for name, value in (case.args | case.options).items()}
+    return _run(fn, probe, case, inputs, mode, {})
 
 
 def has_effect(fn: Any, probe: str, case: Case, name: str, result: Any) -> bool:

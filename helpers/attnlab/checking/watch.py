@@ -13,6 +13,7 @@ from torch.overrides import TorchFunctionMode
 
 from attnlab.checking.learner_code import Place, is_own, own_place, quoted
 
+SEQUENCES = (list, tuple)
 # A GPU lets these mix its own tensors with the CPU's; the result stays where the first argument is.
 MIXES_DEVICES = ("getitem", "setitem", "copy", "index_put", "tensor_split", "expand_as", "view_as", "reshape_as")
 # These return a new tensor, and are often called as if they changed the old one.
@@ -28,9 +29,15 @@ SUSPECTS: dict[str, Callable[[list[Any], list[Tensor]], bool]] = {
 
 
 def tensors_in(value: Any) -> list[Tensor]:
-    if isinstance(value, list | tuple):
-        return [tensor for item in value for tensor in tensors_in(item)]
-    return [value] if isinstance(value, Tensor) else []
+    if not isinstance(value, SEQUENCES):
+        return [value] if isinstance(value, Tensor) else []
+    found = []
+    for item in value:
+        if isinstance(item, Tensor):
+            found.append(item)
+        elif isinstance(item, SEQUENCES):
+            found += tensors_in(item)
+    return found
 
 
 def operation_name(func: Any) -> str:
@@ -49,7 +56,7 @@ def left_on_cpu(tensor: Tensor) -> bool:
 
 
 def here() -> Place | None:
-    return own_place(traceback.walk_stack(sys._getframe()))
+    return own_place(traceback.walk_stack(sys._getframe(1)))
 
 
 class Watch(TorchFunctionMode):
@@ -83,6 +90,8 @@ class Watch(TorchFunctionMode):
         if made := tensors_in(result):
             self.follow_device(name, given[1:], used, made, kwargs.get("device") is not None)
             self.follow_dtype(used, made)
+            if name in ("mean", "sum", "var", "std") and made[0].ndim == 0 and used[0].ndim > 1 and made[0].grad_fn:
+                self.notice("whole")
             if name in EASILY_DROPPED and not any(made[0] is tensor for tensor in used):
                 vars(made[0])["step"], self.unused[self.steps] = self.steps, (name, here())
         if _cuts_gradient(name, used, made):
