@@ -149,6 +149,11 @@ def test_another_maximum_is_reported_and_scaled_only_on_request(fill):
     assert fill(sheet, standings("canvas"), scale=True)[0] == scaled
 
 
+def test_utf_8_is_never_taken_for_anything_else(tmp_path):
+    (tmp_path / "sheet.csv").write_text('Student,ID\n"Peña, José",11\n傅攫底秆,12\n', encoding="utf-8")
+    assert [person.name for person in read_sheet(tmp_path / "sheet.csv").people] == ["Peña, José", "傅攫底秆"]
+
+
 def test_an_excused_student_stays_excused_and_one_without_a_row_is_named(fill):
     rows = canvas(["EX", *BEFORE[1:]])
     del rows[5]

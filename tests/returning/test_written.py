@@ -73,7 +73,8 @@ def test_scores_come_back_however_a_spreadsheet_saved_them(room, style):
     rows = sheet(room)
     rows["007"] |= {"student": "7", "score": "1,5", "comment": "Très bien; go on"}
     rows["elm"] |= {"score": "0"}
-    assert "gradebook: 2." in mark(room, [{"marker": "A"} | row for row in reversed(rows.values())], **style)
+    edited = [{"marker": "A"} | row for row in reversed(rows.values())]
+    assert "gradebook: 2." in mark(room, [*edited, {"student": "Total", "score": "1,5"}], **style)
     assert scores(room) == {"007": ("1.5", "Très bien; go on"), "elm": ("0", "")}
     exported = room.exported("1")
     assert float(exported["007"]["score"]) == float(exported["007"]["max_score"]) - 0.5

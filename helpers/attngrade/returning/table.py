@@ -6,6 +6,7 @@ The csv module cannot change a file and keep the rest: it forgets how each cell 
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +17,7 @@ from attngrade.errors import CourseError
 
 MAX_BYTES = 50_000_000
 DELIMITERS = ",;\t|"
-NUMBER = re.compile(r"[-+]?(?=[.,]?\d)\d*(?:([.,])\d+)?")
+NUMBER = re.compile(r"[-+]?(?=[.,]?\d)\d*(?:([.,])\d+)?(?:[eE][-+]?\d\d?)?")
 # Excel's plain CSV is in the computer's own code page. Whichever that was, one of the last two keeps every byte.
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "latin_1"]
 
@@ -75,8 +76,10 @@ def readings(path: Path) -> Iterator[Table]:
     content = path.read_bytes()
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise CourseError(f"{path.name} is a workbook or a zip. Save the sheet as CSV, and name that file.")
-    reading = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=1).best()
-    if reading is None or "\0" in (text := str(reading)):
+    found = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=1)
+    # The library ranks by how tidy the text looks, and names in several scripts look untidy. Valid UTF-8 is UTF-8.
+    reading = min(found, key=lambda each: each.encoding != "utf_8" or content.count(0) > 10, default=None)
+    if reading is None or (text := str(reading)).count("\0") > 10:
         raise CourseError(f"{path.name} is not text, or was cut short. Export it again as CSV.")
     encoding = "utf_8_sig" if reading.bom and reading.encoding == "utf_8" else reading.encoding
     for delimiter in sorted(DELIMITERS, key=text[:10_000].count, reverse=True):
@@ -85,6 +88,7 @@ def readings(path: Path) -> Iterator[Table]:
 
 def number(text: str) -> float | None:
     """A mark, with a decimal point or a decimal comma."""
+    text = unicodedata.normalize("NFKC", text)
     return float(text.replace(",", ".")) if NUMBER.fullmatch(text) else None
 
 
@@ -100,7 +104,7 @@ def as_text(cell: str) -> str:
 def csv_bytes(rows: Iterable[Iterable[str]]) -> bytes:
     """In UTF-8, with commas. No cell can run as a formula."""
     text = io.StringIO()
-    csv.writer(text).writerows(map(as_text, row) for row in rows)
+    csv.writer(text).writerows([as_text(cell.replace("\0", "")) for cell in row] for row in rows)
     return text.getvalue().encode(errors="replace")
 
 

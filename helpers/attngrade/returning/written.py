@@ -117,6 +117,9 @@ def read_marking(course: CourseDirectory, path: Path) -> Marking:
     for place, row in rows.items():
         if not row["score"]:
             continue
+        if not row["assignment"] and not row["question"] and not row.get("version"):  # a total, say
+            notes.append(f"Row {place} names no assignment or question, so it was passed over.")
+            continue
         try:
             (assignment,) = choose_assignments(known, [row["assignment"]])
             if assignment not in classes:
