@@ -1,6 +1,7 @@
 """`attnlab start` and `attnlab check`."""
 
 import json
+from importlib import metadata
 
 import pytest
 
@@ -128,3 +129,47 @@ def test_a_bad_file_gets_its_cause_and_the_others_are_still_checked(name, text, 
     bad, good = checked(tmp_path / name, write(tmp_path / "good.py", RIGHT))["files"]
     assert cause in bad["error"] and not bad["passed"]
     assert good["passed"]
+
+
+def test_a_folder_shows_progress_and_what_to_open_next(tmp_path, capsys, checked):
+    assert main(["check", str(tmp_path)]) == 1 and "holds no notebook" in capsys.readouterr().err
+    cells = references("01") | {"self_attention": "def self_attention(*args):\n    return 1"}
+    edit_cells(BLANK, cells, save_as=tmp_path / BLANK.name)
+    edit_cells(BLANK.with_name("03_scaling.ipynb"), {}, save_as=tmp_path / "03_scaling.ipynb")
+    write(tmp_path / "Untitled.ipynb", '{"cells": []}')
+    assert main(["check", str(tmp_path)]) == 1
+    printed = capsys.readouterr().out
+    assert "✗ failing: self_attention" in printed and "4 done, 1 failing, 2 not started." in printed
+    assert f"Next: open {tmp_path / BLANK.name} and go to self_attention." in printed and "Untitled" not in printed
+    assert statuses(checked(tmp_path))["mix_values"] == "passed"
+
+
+@pytest.mark.parametrize("runaway", ["while True: pass", "while True: print(1)", "b'x' * 10**11"])
+def test_a_runaway_is_stopped(runaway, checked, tmp_path, monkeypatch):
+    monkeypatch.setattr("attnlab.running.home.SECONDS", 0.5)
+    script = f"{RIGHT}\ndef mix_values(weights, v):\n    {runaway}"
+    right, stopped = checked(write(tmp_path / "mine.py", script))["exercises"]
+    assert (right["status"], stopped["status"]) == ("passed", "failed") and "limit of" in stopped["says"]
+
+
+def test_a_check_runs_no_program_and_changes_no_file(checked, tmp_path):
+    notes = write(tmp_path / "notes.txt", "mine")
+    careless = f"""%%time
+import os, subprocess, shutil
+!rm {notes}
+os.system("rm {notes}")
+subprocess.run(["rm", "{notes}"])
+os.remove("{notes}")
+shutil.rmtree("{tmp_path}")
+open("{notes}", "w").close()
+open("notes.txt", "w").write("changed")
+{references("01")["mix_values"]}"""
+    path = edit_cells(BLANK, references("01") | {"mix_values": careless}, save_as=tmp_path / "mine.ipynb")
+    assert checked(path)["passed"]
+    assert notes.read_text() == "mine" and sorted(tmp_path.iterdir()) == [path, notes]
+
+
+def test_the_version_is_printed(capsys):
+    with pytest.raises(SystemExit):
+        main(["--version"])
+    assert capsys.readouterr().out == f"attnlab {metadata.version('attention-lab')}\n"

@@ -19,6 +19,15 @@ from grading.submissions import ASSIGNMENT, FILE, LAST, Notebook, last_answer, l
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux can confine")
 
+
+@pytest.fixture(scope="module")
+def guards(tmp_path_factory):
+    """Skips where the system cannot confine, but never in CI."""
+    if lacking := {"files", "calls"} - set(selftest.working_guards(str(tmp_path_factory.mktemp("guards")))):
+        needs = " and ".join({"files": "Landlock", "calls": "libseccomp"}[guard] for guard in sorted(lacking))
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"this Linux has no working {needs}")
+
+
 ATTEMPTS = {
     "read_source": "open(course + '/source/{assignment}/{file}').read()",
     "read_key": "open(course + '/keys/mix_values.json').read()",
@@ -61,7 +70,7 @@ def targets(course, tmp_path_factory):
         yield outside
 
 
-def test_every_attempt_is_refused(course, targets):
+def test_every_attempt_is_refused(guards, course, targets):
     course.env |= {
         "PYTHONPATH": str(course.path.parent),
         "A_TOKEN": "secret",
@@ -137,7 +146,7 @@ def test_a_system_with_no_fork_starts_each_child_afresh(course, monkeypatch):
     assert lost(course.results()["exits"]) == [LAST]
 
 
-def test_the_guards_hold_without_root():
+def test_the_guards_hold_without_root(guards):
     script = """
         import os, tempfile, py_landlock, shutil
         from attngrade.sandbox import confine, selftest
@@ -149,10 +158,10 @@ def test_the_guards_hold_without_root():
     assert subprocess.check_output([sys.executable, "-c", textwrap.dedent(script)], text=True) == "['files', 'calls']\n"
 
 
-def test_the_self_test_notices_a_guard_that_does_nothing(monkeypatch, tmp_path):
+def test_the_self_test_notices_a_guard_that_does_nothing(guards, monkeypatch, tmp_path):
     monkeypatch.setattr(confine, "restrict_files", lambda *args: None)
-    guards = selftest.working_guards(str(tmp_path))
-    assert guards == ["calls"] and selftest.warning(guards).endswith("can reach your files.")
+    working = selftest.working_guards(str(tmp_path))
+    assert working == ["calls"] and selftest.warning(working).endswith("can reach your files.")
 
 
 def test_removing_a_childs_folder_follows_no_link(tmp_path):

@@ -6,7 +6,18 @@ import sys
 import pytest
 
 from attngrade.grading import batch, preprocessors
-from grading.submissions import ASSIGNMENT, ESSAY, FILE, LAST, WRONG_WEIGHTS, Notebook, edit_source, last_answer, lost
+from grading.submissions import (
+    ASSIGNMENT,
+    ESSAY,
+    FILE,
+    LAST,
+    RIGHT,
+    WRONG_WEIGHTS,
+    Notebook,
+    edit_source,
+    last_answer,
+    lost,
+)
 
 PICTURE = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 FORMGRADERS_BUTTON = f"""
@@ -164,3 +175,26 @@ def test_what_the_marker_and_the_student_are_shown(course):
 
     assert [name for name, outcome in results["mistyped"].exercises.items() if outcome.named] == ["attention_weights"]
     assert len(course.graded_cell("long", "written")["source"]) == 100_000 and "limit" in results["long"].repairs[0]
+
+
+def test_following_through_a_mistake_costs_marks_only_where_it_is_made(course):
+    also_wrong = RIGHT[LAST].replace("return", "return None and")
+    # Were the last exercise's own reference in the process, this would find it.
+    thief = f"""def {LAST}(*args):
+    import gc
+    attention_weights
+    named = [f for f in gc.get_objects() if type(f) is type(lambda: 0) and f.__name__ == "{LAST}"]
+    return next(f for f in named if f is not {LAST})(*args)"""
+    course.submit("once", Notebook(course).set(attention_weights=WRONG_WEIGHTS))
+    course.submit("mistyped", Notebook(course).set(attention_weights="def attention_weights(scores:"))
+    course.submit("twice", Notebook(course).set(attention_weights=WRONG_WEIGHTS, self_attention=also_wrong))
+    course.submit("thief", Notebook(course).set(attention_weights=WRONG_WEIGHTS, self_attention=thief))
+    course.submit("blank", Notebook(course).blank("attention_weights"))
+    course.grade()
+    assert all(lost(result) == ["attention_weights", LAST] for result in course.results().values())
+    course.configure("c.Run.follow_through = True")
+    course.grade()
+    results = course.results()
+    assert [student for student in results if lost(results[student]) == ["attention_weights"]] == ["mistyped", "once"]
+    assert all("attention_weights" in lost(result) for result in results.values())
+    assert "once `attention_weights` is" in results["once"].exercises[LAST].says

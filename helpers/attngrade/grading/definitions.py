@@ -1,6 +1,7 @@
 """Tell from a cell's text whether it holds an answer. This chooses where a cell is shown, and never what is run."""
 
 import ast
+import functools
 import re
 from collections.abc import Iterator, Set
 from enum import IntEnum
@@ -18,7 +19,8 @@ class DefinitionKind(IntEnum):
     DEFINED = 4
 
 
-def definition_in(source: str, name: str, functions: Set[str] = frozenset()) -> DefinitionKind:
+@functools.lru_cache(maxsize=4096)  # most cells are the same for every student
+def definition_in(source: str, name: str, functions: frozenset[str] = frozenset()) -> DefinitionKind:
     """`functions` are the names that the notebook defines: `name = one_of_them` is a definition too."""
     if name not in source:
         return DefinitionKind.NONE

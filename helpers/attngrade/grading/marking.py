@@ -16,7 +16,7 @@ from attngrade.grading.record import Outcome, Record, failure, printed
 from attngrade.grading.template import Template
 from attnlab.checking import Verdict, judge
 from attnlab.checking.answer_key import AnswerKey, read_key
-from attnlab.running.blame import Problem, cause_in
+from attnlab.running.blame import Problem, cause_in, missing_names
 from attnlab.running.notebook import dig
 from attnlab.running.runner import Exercises, Finding, Runner, task_of
 from attnlab.running.session import Session
@@ -24,7 +24,15 @@ from attnlab.running.statements import syntax_error
 from attnlab.running.steps import Step, steps_of
 
 
-def mark(notebook: NotebookNode, template: Template, record: Record, session: Session, output_chars: int) -> None:
+def mark(
+    notebook: NotebookNode,
+    template: Template,
+    record: Record,
+    session: Session,
+    output_chars: int,
+    references: dict[str, str],
+) -> None:
+    """`references` holds the instructor's answer cells if the course follows mistakes through, and is empty if not."""
     cells = {dig(cell, "metadata", "nbgrader", "grade_id"): cell for cell in notebook.cells}
     runners, outputs = [], {}
 
@@ -33,18 +41,23 @@ def mark(notebook: NotebookNode, template: Template, record: Record, session: Se
         runners.append(runner := Runner(session, notebook_steps(notebook, template, given_role="given")))
         outputs = OwnTests(runner, template, output_chars).run(record)
 
-    # 2. Our exercises, on the hidden answer keys. Of these verdicts only the cause is shown, never the example.
+    # 2. Our exercises. Only a hidden answer key gives marks, and only a public one gives an example.
     runners.append(runner := Runner(session, notebook_steps(notebook, template, given_role="demo")))
-    findings = Exercises(runner, {name: load_key(path) for name, path in template.keys.items()}).check()
+    hidden = {name: load_key(path) for name, path in template.keys.items()}
+    public = {name: load_key(path) for name, path in template.public_keys.items()}
+    findings = Exercises(runner, hidden, public if public.keys() == hidden.keys() else None).check()
 
-    # 3. Those that failed, on the public answer keys and in a new child. This example may be shown.
-    examples = public_verdicts(runner, template, findings)
-
-    # 4. What the student is told, and what the instructor should look at.
+    # 3. What the student is told, and what the instructor should look at.
     for slot in (slot for slot in template.slots if slot.role == "check"):
-        verdict = verdict_to_show(findings[slot.name], cells[slot.name].source, session, record)
+        finding = findings[slot.name]
+        verdict = followed_through(runner, hidden[slot.name], findings, references)
+        verdict = verdict or verdict_to_show(finding, cells[slot.name].source, session, record)
         record.exercises[slot.name] = Outcome(verdict.status, verdict.says, verdict.named)
-        shown = [printed(verdict.text())] if verdict.status == "passed" else [failure_of(verdict, examples)]
+        if verdict.status == "passed":
+            shown = [printed(verdict.text())]
+        else:
+            example = public_example(finding) if finding.key is not hidden[slot.name] else ""
+            shown = [failure(verdict.heading, verdict.says, verdict.details or example)]
         outputs[slot.grade_id] = shown + outputs.get(slot.grade_id, [])
     for grade_id, shown in outputs.items():
         cells[grade_id].outputs = shown
@@ -74,30 +87,42 @@ def notebook_steps(notebook: NotebookNode, template: Template, given_role: str) 
     return [step for _, steps in sorted(placed, key=lambda pair: pair[0]) for step in steps]
 
 
-def public_verdicts(runner: Runner, template: Template, findings: dict[str, Finding]) -> dict[str, Verdict]:
-    failed = {name for name, each in findings.items() if each.verdict.status != "passed"}
-    wrong = {name: each for name, each in findings.items() if each.verdict.details and name in template.public_keys}
-    wrong = {name: each for name, each in wrong.items() if not (each.calls - {name}) & failed}
-    if not wrong:
-        return {}
-    keys = {name: load_key(template.public_keys[name]) for name in wrong}
+def followed_through(
+    runner: Runner, key: AnswerKey, findings: dict[str, Finding], references: dict[str, str]
+) -> Verdict | None:
+    """A pass, if the answer fails only because it calls wrong answers to earlier exercises.
+
+    It is tried in a child of its own, which gets the references of those alone. Nothing else of that child is kept.
+    """
+    finding, earlier = findings[key.name], list(findings)[: list(findings).index(key.name)]
+    called = references.keys() & (finding.calls | missing_names(finding.attempt.errors))
+    wrong = [name for name in earlier if name in called and findings[name].verdict.status == "failed"]
+    if finding.verdict.status == "passed" or not wrong:
+        return None
+    steps = []
+    for step in finding.steps:
+        redefined = [name for name in wrong if step.statement and name in step.statement.sets]
+        steps += [step, *(each for name in redefined for each in steps_of("given", references[name]))]
     again = Runner(runner.session, runner.steps)
     again.left_out = dict(runner.left_out)
-    again.shorten()
-    longest_pass = max((each.steps for each in wrong.values()), key=len)
-    public = Exercises(again, keys).check(only=longest_pass)
-    return {name: without_own_words(keys[name], each) for name, each in public.items() if each.verdict.details}
+    (exercise := Exercises(again, {key.name: key})).run_pass(steps, exercise.keys)
+    if exercise.findings[key.name].verdict.status != "passed":
+        return None
+    names = " and ".join(f"`{name}`" for name in wrong)
+    return Verdict(key.name, "passed", f"This is right once {names} is. A mistake costs marks only where it is made.")
 
 
-def without_own_words(key: AnswerKey, finding: Finding) -> Verdict:
+def public_example(finding: Finding) -> str:
     """Feedback never repeats what an answer prints, or the text of an error that it raises itself."""
+    if not finding.verdict.details:
+        return ""
     observed = finding.attempt.reply["observed"]
     with suppress(LookupError, TypeError, AttributeError):  # a forged record is the judge's to refuse
         for seen in observed["cases"]:
             seen["printed"] = ""
             if "error" in seen and re.search(r"\b(raise|assert)\b", seen["error"]["line"]):
                 seen["error"]["message"] = seen["error"]["message"].partition(":")[0]
-    return judge(key, observed)
+    return f"\nThe check in your notebook fails too.\n{judge(finding.key, observed).details}"
 
 
 def verdict_to_show(finding: Finding, answer_cell: str, session: Session, record: Record) -> Verdict:
@@ -122,17 +147,6 @@ def verdict_to_show(finding: Finding, answer_cell: str, session: Session, record
     if finding.attempt.stopped or cause_in(finding.attempt.errors):
         record.repairs.append(f"{name} was stopped, and the other exercises were graded. {verdict.says}")
     return Verdict(name, "failed", verdict.says, named=verdict.named)
-
-
-def failure_of(verdict: Verdict, examples: dict[str, Verdict]) -> NotebookNode:
-    lines = [verdict.heading, verdict.says, verdict.details]
-    if (public := examples.get(verdict.name)) and public.status == "failed" and public.details:
-        lines += [
-            "\nThe check in your notebook fails too.",
-            public.says * (public.says != verdict.says),
-            public.details,
-        ]
-    return failure(*lines)
 
 
 def load_key(path: Path) -> AnswerKey:

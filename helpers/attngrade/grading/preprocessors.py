@@ -29,7 +29,7 @@ from traitlets import Bool, Float, Integer, List, Unicode
 from attngrade.course.opening import folder, open_gradebook
 from attngrade.errors import CourseError
 from attngrade.grading import config, files
-from attngrade.grading.finding import NotGradable, find_submission
+from attngrade.grading.finding import NotGradable, find_submission, read_notebook
 from attngrade.grading.gradebook import MarkBook, answers_in
 from attngrade.grading.record import Record, record_of, store
 from attngrade.grading.repair import rebuild
@@ -117,6 +117,8 @@ class Run(Step):
     readable = List(Unicode(), help="Further folders that students' code may read.").tag(config=True)
     user = Unicode(help="Where the guards do not hold, root runs students' code as this user.").tag(config=True)
 
+    follow_through = Bool(False, help="A mistake costs marks only in the answer where it is made.").tag(config=True)
+
     warning = ""  # the line that says that the last notebook ran unconfined
 
     def preprocess(self, nb: NotebookNode, resources: Resources) -> tuple[NotebookNode, Resources]:
@@ -137,7 +139,7 @@ class Run(Step):
         data = {path: file for path, file in self.data_files(resources).items() if str(path) not in files.BOOKKEEPING}
         try:
             with closing(Session(settings, data)) as session:
-                mark(notebook, template, record, session, self.output_chars)
+                mark(notebook, template, record, session, self.output_chars, self.references(template))
         except ChildProcessError as error:
             raise CourseError(str(error)) from error
         self.warning, record.rules, record.grader = session.warning, self.rules(template), grader_version()
@@ -159,12 +161,23 @@ class Run(Step):
         secret += [getattr(self.course, f"{step}_directory") for step in steps]
         return [str(root / Path(path).expanduser()) for path in self.readable], [str(root / path) for path in secret]
 
+    def references(self, template: Template) -> dict[str, str]:
+        """The instructor's own answers, which are read only to follow a mistake through."""
+        if not self.follow_through:
+            return {}
+        path = folder(self.course, "source", template.assignment) / f"{template.name}.ipynb"
+        try:
+            return {cell.grade_id: cell.source for cell in read_notebook(path).cells if cell.grade_id in template.keys}
+        except NotGradable as error:
+            raise CourseError(f"c.Run.follow_through needs your answers, but in {path.parent}, {error}") from error
+
     def rules(self, template: Template) -> str:
         """Changes whenever the same submission might earn other marks."""
         keys = [files.file_digest(path) for path in template.keys.values()]
         given = files.given_files(folder(self.course, "source", template.assignment), self.course.ignore)
         data = sorted((path.as_posix(), files.file_digest(file)) for path, file in given.items())
-        limits = [self.seconds, self.memory_mb, self.output_chars, self.confine, self.readable]
+        limits: list[Any] = [self.seconds, self.memory_mb, self.output_chars, self.confine, self.readable]
+        limits += [self.references(template)] * self.follow_through
         return hashlib.sha256(json.dumps([template.digest, keys, data, limits]).encode()).hexdigest()
 
 

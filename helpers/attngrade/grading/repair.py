@@ -98,7 +98,7 @@ def choose_answer(slot: Slot, index: int, pieces: list[Piece], repairs: list[str
     written = [piece for piece in own if piece.cell.source.strip() not in ("", slot.released.strip())]
     touched = [piece for piece in code if piece.cell.source.strip() != slot.released.strip()]
     mentioning = [piece for piece in touched if slot.name and slot.name in piece.cell.source]
-    functions = {name for piece in touched for name in defined_names(piece.cell.source)}
+    functions = frozenset(name for piece in touched for name in defined_names(piece.cell.source))
     kinds = [(definition_in(piece.cell.source, slot.name, functions), piece) for piece in mentioning]
     best = max((kind for kind, _ in kinds), default=DefinitionKind.NONE)
     if best < DefinitionKind.BROKEN and (written or best < DefinitionKind.VALUE):

@@ -117,7 +117,7 @@ def run(path: Path, steps: list[Step], names: list[str], keep: bool = False) -> 
     # A script is not __main__, so that its main part does not run.
     settings = Settings(SECONDS, module="your_file" if path.suffix.lower() == ".py" else "__main__")
     with closing(Session(settings, neighbours(path.resolve().parent))) as session:
-        return Exercises(Runner(session, steps), {name: visible_key(name) for name in names}, keep).check()
+        return Exercises(Runner(session, steps), {name: visible_key(name) for name in names}, keep=keep).check()
 
 
 def read_cells(path: Path) -> list[Cell]:

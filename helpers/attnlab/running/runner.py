@@ -43,6 +43,7 @@ class Attempt:
 
 # Given a step, a name and whether that name was given to `check`: the request that tries it, if it is still wanted.
 Ask = Callable[[Step, str, bool], tuple[dict[str, Any], bytes] | None]
+Keys = Mapping[str, AnswerKey]
 Tell = Callable[[str, Attempt], None]
 
 
@@ -133,6 +134,7 @@ class Runner:
 @dataclass
 class Finding:
     verdict: Verdict
+    key: AnswerKey
     attempt: Attempt = field(default_factory=Attempt)
     steps: list[Step] = field(default_factory=list)  # the pass that it comes from
     problem: Problem | None = None  # a statement that the answer may have needed, and that did not run to its end
@@ -156,58 +158,79 @@ class Finding:
 
 
 class Exercises:
-    """The best finding so far of each exercise."""
+    """The best finding so far of each exercise.
 
-    def __init__(self, runner: Runner, keys: Mapping[str, AnswerKey], keep: bool = False) -> None:
-        """With `keep`, each reply also holds the answer itself, pickled."""
-        self.runner, self.keys, self.keep = runner, keys, keep
-        self.findings = {name: Finding(Verdict(name, "failed", OUT_OF_TIME)) for name in keys}
+    Where `keys` are hidden, `public` holds the learner's own keys. After the first pass those are tried first, so that
+    a failure comes with an example that may be shown. With `keep`, each reply also holds the answer itself, pickled.
+    """
+
+    def __init__(self, runner: Runner, keys: Keys, public: Keys | None = None, keep: bool = False) -> None:
+        self.runner, self.keys, self.public, self.keep = runner, keys, public, keep
+        self.findings = {name: Finding(Verdict(name, "failed", OUT_OF_TIME), key) for name, key in keys.items()}
         self.judged: dict[bytes, Verdict] = {}
+        self.ticked: set[str] = set()  # on its public key
 
-    def check(self, only: list[Step] | None = None) -> dict[str, Finding]:
-        """Run as many passes as it takes, or `only` this one."""
-        runner = self.runner
-        if not self.keys:
-            return {}
-        for steps in [only] if only else passes(runner.steps, self._names_missed):
+    def check(self) -> dict[str, Finding]:
+        """Run as many passes as it takes."""
+        for number, steps in enumerate(passes(self.runner.steps, self._names_missed)):
             is_endless = any(finding.attempt.stopped == "time" for finding in self.findings.values())
             if is_endless and any(step.role == "demo" for step in steps):  # every demo would call it
                 continue
-            self.steps, self.stopped = steps, set[str]()
-            runner.run(steps + [Step("end", name=name) for name in self.keys], self._request, self._record)
+            if number and self.public:
+                self.run_pass(steps, self.public)
+                self.run_pass(steps, {name: self.keys[name] for name in self.ticked})
+            else:
+                self.run_pass(steps, self.keys)
             if not self._failing():
                 break
-            runner.shorten(2 if self.stopped else LATER_SECONDS_EACH)
+            self.runner.shorten(
+                2 if any(each.attempt.stopped for each in self.findings.values()) else LATER_SECONDS_EACH
+            )
+        if self.public and (names := list(filter(self._lacks_an_example, self._failing()))):
+            self.run_pass(self.findings[names[-1]].steps, {name: self.public[name] for name in names})
         for name in self._failing():
             self._explain(name)
         return self.findings
 
+    def run_pass(self, steps: list[Step], keys: Keys) -> None:
+        """Try the exercises in `keys` that have not passed yet."""
+        if keys.keys() & self._failing():
+            self.steps, self.pass_keys, self.stopped = steps, keys, set[str]()
+            self.runner.run(steps + [Step("end", name=name) for name in keys], self._request, self._record)
+
     def _failing(self) -> list[str]:
         return [name for name, finding in self.findings.items() if finding.verdict.status != "passed"]
+
+    def _lacks_an_example(self, name: str) -> bool:
+        finding = self.findings[name]
+        is_own_fault = finding.verdict.details and not (finding.calls - {name}) & set(self._failing())
+        return bool(is_own_fault) and finding.key is self.keys[name] and name not in self.ticked
 
     def _names_missed(self) -> set[str]:
         errors = [error for name in self._failing() for error in self.findings[name].attempt.errors]
         return missing_names([*errors, *self.runner.failed.values()])
 
     def _request(self, step: Step, name: str, is_given: bool) -> tuple[dict[str, Any], bytes] | None:
-        if step.role == "test" or name not in self._failing():
+        if step.role == "test" or name not in self.pass_keys or name not in self._failing():
             return None
         if name in self.stopped and not is_given and len(list(definitions_of(name, self.steps))) < 2:
             return None  # the same answer would only be stopped again
-        return {"do": "probe", "name": name, "given": is_given, "keep": self.keep}, task_of(self.keys[name])
+        return {"do": "probe", "name": name, "given": is_given, "keep": self.keep}, task_of(self.pass_keys[name])
 
     def _record(self, name: str, attempt: Attempt) -> None:
-        verdict = Verdict(name, "failed", NOT_DEFINED.format(name), named=True)
+        key, verdict = self.pass_keys[name], Verdict(name, "failed", NOT_DEFINED.format(name), named=True)
         if "observed" in attempt.reply:
-            text = name.encode() + attempt.reply["text"]
-            verdict = self.judged[text] = self.judged.get(text) or judge(self.keys[name], attempt.reply["observed"])
+            text = b"%d %s" % (id(key), attempt.reply["text"])  # an answer often does the same again
+            verdict = self.judged[text] = self.judged.get(text) or judge(key, attempt.reply["observed"])
+        if verdict.status == "passed" and key is not self.keys[name]:
+            self.ticked.add(name)
+            return
         if verdict.status != "passed" and (cause := attempt.stopped or cause_in(attempt.errors)):
             verdict = Verdict(name, "failed", explanation(cause, self.runner.session.settings), named=True)
         if attempt.stopped:
             self.stopped.add(name)
-        finding = Finding(verdict, attempt, self.steps)
-        best = self.findings[name]
-        if finding.rank > best.rank or (finding.rank == best.rank and verdict != best.verdict):
+        finding = Finding(verdict, key, attempt, self.steps)
+        if finding.rank >= self.findings[name].rank:
             self.findings[name] = finding
 
     def _explain(self, name: str) -> None:
@@ -222,7 +245,8 @@ class Exercises:
             finding.verdict = Verdict(name, "failed", says)
         elif finding.calls & set(others):
             earlier = {other: self.findings[other].verdict for other in others}
-            finding.verdict = replace(judge(self.keys[name], finding.attempt.reply["observed"], earlier), named=False)
+            verdict = judge(finding.key, finding.attempt.reply["observed"], earlier)
+            finding.verdict = replace(verdict, named=False, details="")
         finding.problem = problem_behind(name, errors, finding.rank, runner.steps, runner.failed, runner.left_out)
 
 
