@@ -38,7 +38,9 @@ def slider(draw: Callable[..., None], **choices: Sequence[Any]) -> None:
         caption = html.escape(", ".join(f"{name} = {value}" for name, value in arguments.items()))
         image = f'<img alt="{caption}" src="data:image/png;base64,{picture}">'
         page.append(f'<figure style="display: {shown}; margin: 0"><div>{caption}</div>{image}</figure>')
-    display({"text/html": f'<div oninput="{_FLIP}">{"".join(page)}</div>', "image/png": first}, raw=True)
+    # Without the second attribute, JupyterLab would keep the arrow keys for itself.
+    sliders = f'<div oninput="{_FLIP}" data-lm-suppress-shortcuts="true">{"".join(page)}</div>'
+    display({"text/html": sliders, "image/png": first}, raw=True)
 
 
 def _arguments(choices: Mapping[str, Sequence[Any]], position: tuple[int, ...]) -> dict[str, Any]:
