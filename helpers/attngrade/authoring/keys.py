@@ -17,10 +17,10 @@ from torch import Tensor
 
 from attngrade.authoring.lessons import lesson_paths, reference_namespace, reference_sources
 from attngrade.authoring.mistakes import common_slips, wrong_sources
-from attngrade.authoring.spec import Draw, Exercise
+from attngrade.authoring.spec import Draw, Exercise, Mistake
 from attngrade.errors import CourseError
 from attnlab.checking import codec
-from attnlab.checking.answer_key import KEY_FORMAT, AnswerKey, Case, Seen
+from attnlab.checking.answer_key import KEY_FORMAT, UNTOUCHED, AnswerKey, Case, Seen
 from attnlab.checking.compare import close, find_faults, parts, pattern
 from attnlab.checking.diagnose import EXTRA, NEEDED
 from attnlab.checking.known_mistakes import Fingerprint, fingerprint, recognise
@@ -29,7 +29,7 @@ from attnlab.checking.probes import probe_named
 from attnlab.checking.steps import TENSORS_NEEDED, steps_of, wrong_steps
 
 DRAWS = 12  # an unlucky draw can hide a mistake, so there are several tries
-RECIPE = 3  # raise it when a change to the code that makes keys changes them: they then all count as out of date
+RECIPE = 4  # raise it when a change to the code that makes keys changes them: they then all count as out of date
 
 
 class WeakKey(CourseError):
@@ -217,7 +217,8 @@ def _add_steps(key: AnswerKey, reference: Reference, sources: list[str]) -> None
     probe = key.task["probe"]
     with undisturbed():
         for known, source in zip(key.mistakes, sources, strict=True) if probe_named(probe).exact else ():
-            if not source:  # its first tensors may be those of a right answer of that form
+            # The first tensors of a solution of another form may be those of a right answer of that form.
+            if not source or known["says"] == UNTOUCHED:
                 continue
             steps: list[list[Any]] = []
             for rung in [rung for rung, one in enumerate(known["prints"]) if one][:2]:
@@ -261,13 +262,10 @@ def _add_pairs(key: AnswerKey, exercise: Exercise, reference: Reference) -> None
         lower, higher = sorted((alone[first.says], alone[second.says]), key=_opening)
         if max(_opening(lower), 1) < _opening(higher) and _is_telling(lower):  # the ladder names the lower one alone
             continue
-        try:
-            with warnings.catch_warnings(action="error", category=SyntaxWarning):
-                fn = reference.compile(wrong_sources(wrong_sources(reference.source, first)[0], second)[0])
-        except (CourseError, SyntaxError):  # the two edit the same words
+        if (fn := _with_both(reference, first, second) or _with_both(reference, second, first)) is None:
             continue
         prints = _fingerprints(key, fn)
-        if any(prints) and _is_telling(prints) and not _returns_an_input(key, fn, _opening(prints)):
+        if any(prints) and _is_telling(prints) and not _is_bare(key, fn, _opening(prints)):
             match = recognise(key, prints)
             fit, named = (match.fit, match.sentences[0]) if match else ("possible", "")
             if fit == "possible" or (fit == "partial" and named not in (first.says, second.says)):
@@ -275,10 +273,20 @@ def _add_pairs(key: AnswerKey, exercise: Exercise, reference: Reference) -> None
                 key.mistakes.append({"pair": pair, "prints": prints})
 
 
-def _returns_an_input(key: AnswerKey, fn: Any, rung: int) -> bool:
-    """Any number of slips end like that, so it says nothing about which two were made."""
+def _with_both(reference: Reference, first: Mistake, second: Mistake) -> Any:
+    try:
+        with warnings.catch_warnings(action="error", category=SyntaxWarning):
+            return reference.compile(wrong_sources(wrong_sources(reference.source, first)[0], second)[0])
+    except (CourseError, SyntaxError):  # the first took away the words that the second edits
+        return None
+
+
+def _is_bare(key: AnswerKey, fn: Any, rung: int) -> bool:
+    """Is the result an input, or one value throughout? Many slips end like that, so it does not point at these two."""
     with undisturbed():
         result = parts(observe_case(fn, key.task["probe"], key.cases[rung])["result"])[0]
+    if isinstance(result, Tensor) and len(result.unique()) == 1 < result.numel():
+        return True
     return any(isinstance(value, Tensor) and close(result, value, 1e-6) for value in key.cases[rung].args.values())
 
 

@@ -31,11 +31,12 @@ CAUSES = {
     "inf_minus_inf": "you subtract one infinity from another",
     "negative_root": "you take the root of a negative number",
     "negative_log": "you take the logarithm of a negative number",
-    "empty": "you take the mean of an empty slice, or the variance of a single number",
+    "empty": "you take the mean of an empty slice. Mind that a slice stops before its end",
+    "single": "you take the variance of a single number, or of none",
 }
 INFINITY_FROM = {"exp": "overflow", "pow": "overflow", "log": "log_zero", "log2": "log_zero"}
 INFINITY_FROM |= dict.fromkeys(("div", "rdiv", "truediv", "rtruediv", "reciprocal", "rsqrt"), "by_zero")
-NAN_FROM = {"mul": "inf_times_zero", "log": "negative_log", "mean": "empty", "var": "empty", "std": "empty"}
+NAN_FROM = {"mul": "inf_times_zero", "log": "negative_log", "mean": "empty", "var": "single", "std": "single"}
 NAN_FROM |= dict.fromkeys(("matmul", "bmm", "einsum", "linear"), "inf_in_product")
 NAN_FROM |= dict.fromkeys(("add", "sub", "rsub"), "inf_minus_inf")
 NAN_FROM |= dict.fromkeys(("sqrt", "rsqrt", "pow"), "negative_root")
@@ -100,7 +101,7 @@ def _new_nan(name: str, used: list[Tensor], earlier: list[Origin]) -> Origin:
         cause = "inf_by_inf" if used[0].isinf().any() else "zero_by_zero"
     else:
         cause = NAN_FROM.get(name, "")
-    if cause == "empty" and any(tensor.isinf().any() for tensor in used):
+    if cause in ("empty", "single") and any(tensor.isinf().any() for tensor in used):
         cause = ""
     origin = origin_of(name, used, [cause], quoted(here()))
     if earlier and earlier[0]["causes"][0] in INFINITY_FROM.values():  # the trouble began with that infinity

@@ -63,36 +63,50 @@ def diagnose(key: AnswerKey, cases: list[Seen], faults: list[Fault | None], step
     match = None if fault.kind == "banned" else recognise(key, list(map(fingerprint, faults, cases)))
     if match and match.fit == "whole":
         return Diagnosis(match.sentences[0] + _unused(cases[rung], OFTEN_DROPPED), rung)
-    if fault.kind == "rule":
-        by_count = fault.about == "size" and "chunk" in cases[rung]["operations"]
-        return Diagnosis(
-            key.rules[fault.about] + " (`chunk` takes the number of pieces, not their size.)" * by_count, rung
-        )
-    if fault.kind in SAYS:
-        return Diagnosis(SAYS[fault.kind].format(about=fault.about) + _possibilities(match), rung)
+    if fault.kind == "rule" or fault.kind in SAYS:
+        return Diagnosis(_certain(key, cases[rung], fault) + _possibilities(match) * (fault.kind != "rule"), rung)
     if match and match.fit == "partial":
         return Diagnosis(f"{LIKELY} {match.sentences[0]} There may be more to fix.", rung)
     until = f"Your answer is right until {key.cases[first].adds}." if first else ""
     if found := _from_the_code(key, cases, faults, rung):
         return replace(found, says=f"{found.says} {until}".strip())
-    guess = _possibilities(match)
-    if steps_on and fault.kind in ("values", "shape") and (on_the_way := recognise_on_the_way(key, steps_on)):
-        if len(on_the_way) == 1:
-            guess = f" {LIKELY} {on_the_way[0]} There may be more to fix."
-        elif len(on_the_way) <= MOST_POSSIBILITIES:
-            guess = _possibilities(Match("possible", on_the_way))
-    if not guess and fault.kind == "values" and as_tensor(fault.want).ndim and "whole" in cases[rung]["lines"]:
-        guess = f" {LIKELY} You take one mean, sum or spread of a whole tensor, with no `dim`."
+    guess = _guess(key, cases[rung], fault, match, steps_on)
     if cause := _from_the_result(key, cases, rung, fault):
         return Diagnosis(f"{cause}{_unused(cases[rung], OFTEN_DROPPED)} {until}".strip() + guess, rung)
+    if more := _unused(cases[rung], EASILY_DROPPED) or guess:
+        return Diagnosis(f"{until} {_symptom(key, fault)}.{more}".strip(), rung)
+    for later, other in enumerate(faults):  # a certain cause further up the ladder helps more than a bare symptom
+        if other and other.kind in ("rule", "changed"):
+            return Diagnosis(_certain(key, cases[later], other), later)
+    return Diagnosis(f"{until} {_symptom(key, fault)}.".strip(), rung, named=bool(until))
+
+
+def _certain(key: AnswerKey, seen: Seen, fault: Fault) -> str:
+    """For a fault that is its own cause."""
+    if fault.kind != "rule":
+        return SAYS[fault.kind].format(about=fault.about)
+    by_count = fault.about == "size" and "chunk" in seen["operations"]
+    return key.rules[fault.about] + " (`chunk` takes the number of pieces, not their size.)" * by_count
+
+
+def _symptom(key: AnswerKey, fault: Fault) -> str:
     if "error" in fault.kind:
-        symptom = "Your code raises an error"
-    elif as_tensor(fault.want).ndim:
-        symptom = f"{_subject(key, fault)} has the right shape, but other values than expected"
-    else:
-        symptom = f"{_subject(key, fault)} is too {'large' if fault.got > fault.want else 'small'}"
-    more = _unused(cases[rung], EASILY_DROPPED) or guess
-    return Diagnosis(f"{until} {symptom}.{more}".strip(), rung, named=bool(until or more))
+        return "Your code raises an error"
+    if as_tensor(fault.want).ndim:
+        return f"{_subject(key, fault)} has the right shape, but other values than expected"
+    return f"{_subject(key, fault)} is too {'large' if fault.got > fault.want else 'small'}"
+
+
+def _guess(key: AnswerKey, seen: Seen, fault: Fault, match: Match | None, steps_on: StepsOn | None) -> str:
+    """What may lie behind a fault that no known mistake explains for certain."""
+    on_the_way = recognise_on_the_way(key, steps_on) if steps_on and fault.kind in ("values", "shape") else []
+    if len(on_the_way) == 1:
+        return f" {LIKELY} {on_the_way[0]} There may be more to fix."
+    if 1 < len(on_the_way) <= MOST_POSSIBILITIES:
+        return _possibilities(Match("possible", on_the_way))
+    if not match and fault.kind == "values" and as_tensor(fault.want).ndim and "whole" in seen["lines"]:
+        return f" {LIKELY} You take one mean, sum or spread of a whole tensor, with no `dim`."
+    return _possibilities(match)
 
 
 def _unused(seen: Seen, operations: Iterable[str]) -> str:
@@ -136,7 +150,7 @@ def _from_the_code(key: AnswerKey, cases: list[Seen], faults: list[Fault | None]
         return Diagnosis(says, rung)
     if fault.kind == "values" and (wanted := key.expected[rung].get("operations")) is not None:
         for name, called in EXTRA.items():
-            if name in seen["operations"] and name not in wanted and "caret" not in seen["lines"]:
+            if name in seen["operations"] and name not in wanted:
                 return Diagnosis(f"{LIKELY} You apply {called}, which the task does not ask for.", rung)
         for name, (others, lacks) in NEEDED.items():
             has = [any(re.search(others, operation) for operation in one["operations"]) for one in cases]
@@ -175,14 +189,15 @@ def _from_the_result(key: AnswerKey, cases: list[Seen], rung: int, fault: Fault)
         return f"{subject} has the right values, but it is {fault.got.dtype}: it must {wanted}."
     got, want = parts(seen["result"]), parts(key.expected[rung]["result"])
     if len(got) > 1 and all(isinstance(part, Tensor) for part in got):
-        if _in_another_order(got, want):
+        later = zip(cases[rung:], key.expected[rung:], strict=True)  # on a square case, shapes do not tell parts apart
+        if any(_in_another_order(parts(one.get("result")), parts(right["result"])) for one, right in later):
             return f"You return the parts in the wrong order. The order is {', '.join(key.returns)}."
         rest = zip(key.returns, got, want, strict=True)
         right = [f"`{name}`" for name, *pair in rest if name != fault.about and close(pair[0], pair[1], 1e-4)]
         subject = f"Your {' and '.join(right)} came out right, but y{subject[1:]}" if right else subject
     if fault.kind == "shape":
         axes = key.shapes.get(fault.about)
-        relation = relations.shape_relation(as_tensor(fault.got), as_tensor(fault.want))
+        relation = relations.shape_relation(as_tensor(fault.got), as_tensor(fault.want), (axes or "").split(", "))
         return f"{subject} {relation}." + (
             "" if axes is None else f" It should be ({axes})." if axes else " It should be one number."
         )
@@ -192,6 +207,8 @@ def _from_the_result(key: AnswerKey, cases: list[Seen], rung: int, fault: Fault)
         return f"{subject} holds {what}{': ' * bool(causes)}{', and then '.join(causes)}."
     if isinstance(fault.got, Tensor) and fault.got.numel() > 1 and not fault.got.any():
         return f"{subject} is all {'False' if fault.got.dtype == torch.bool else 'zeros'}."
+    if isinstance(fault.got, Tensor) and fault.got.dtype == torch.bool and fault.got.numel() > 1 and fault.got.all():
+        return f"{subject} is all True: nothing is hidden."
     for name, value in key.cases[rung].args.items():
         if isinstance(value, Tensor) and value.numel() > 1 and close(fault.got, value, 1e-6):
             return f"{subject} is just the input `{name}`, unchanged."
@@ -212,13 +229,17 @@ def _from_the_result(key: AnswerKey, cases: list[Seen], rung: int, fault: Fault)
 
 def _in_another_order(got: list[Tensor], want: list[Tensor]) -> bool:
     """Would the values fit if the parts were reordered? Or the shapes, which do not fit as they stand?"""
+    if len(got) != len(want) or not all(isinstance(part, Tensor) for part in got + want):
+        return False
+    if all(close(a, b, 1e-3) for a, b in zip(got, want, strict=True)):
+        return False
 
     def shapes(tensors: Iterable[Tensor]) -> list[Any]:
         return [tensor.shape for tensor in tensors]
 
     return any(
         all(close(a, b, 1e-3) for a, b in zip(order, want, strict=True)) or shapes(order) == shapes(want) != shapes(got)
-        for order in itertools.permutations(got)
+        for order in list(itertools.permutations(got))[1:]
     )
 
 

@@ -20,7 +20,7 @@ EXPLANATIONS = {
     r"numpy\(\) on Tensor|numpy\.ndarray|'numpy\.": (
         "Your code mixes NumPy with tensors. NumPy cannot carry gradients: use PyTorch's operations throughout."
     ),
-    r"'NoneType' object|not NoneType|'NoneType'|got \(NoneType": (
+    r"NoneType": (
         "Your code uses None as if it were a value: an argument that may be None, or a call that returned nothing."
     ),
     r"got \(bool,|must be Tensor, not bool": (

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from torch import Tensor
 
-from attnlab.checking.answer_key import AnswerKey, Case, Seen
+from attnlab.checking.answer_key import UNTOUCHED, AnswerKey, Case, Seen
 from attnlab.checking.compare import Fault, as_tensor, parts, summary
 from attnlab.checking.probes import probe_named
 
@@ -102,7 +102,9 @@ def recognise(key: AnswerKey, prints: list[Fingerprint]) -> Match | None:
         ):
             rungs = list(map(likeness, prints, mistake["prints"], key.cases, key.expected))
             rank = _rank(key, rungs, first, "pair" in mistake)
-            if rank and not (rank[0] == 1 and mistake.get("common")):  # any error could be one of the common slips
+            # Any error could be one of the common slips, and starter code that was changed is an attempt.
+            least = 3 if mistake.get("says") == UNTOUCHED else 2 if mistake.get("common") else 1
+            if rank and rank[0] >= least:
                 ranked.setdefault(rank, []).append(mistake)
     if not ranked:
         return None

@@ -65,6 +65,9 @@ RELATIONS: dict[str, Callable[[Pair], bool]] = {
     "is the exponential of the expected one": lambda p: p.near(p.got.log(), p.want),
     "has been through a softmax that does not belong there": lambda p: p.near(p.got, p.want.softmax(-1)),
     "has been through a log-softmax that does not belong there": lambda p: p.near(p.got, p.want.log_softmax(-1)),
+    "has the right proportions in each row, but its rows are not normalised to sum to 1": (
+        lambda p: p.is_weights() and p.near(p.got / p.got.sum(-1, keepdim=True), p.want)
+    ),
     "has lost its negative numbers, as after a ReLU": lambda p: p.near(p.got, p.want.relu()),
     "has lost its signs, as after abs": lambda p: p.near(p.got, p.want.abs()),
     "has the right numbers, shifted by one place": _shifted,
@@ -137,7 +140,7 @@ def relation(pairs: list[Pair], first: Pair, exact: bool) -> str | None:
     return next((words for words, holds in SYMPTOMS.items() if holds(first)), None)
 
 
-def shape_relation(got: Tensor, want: Tensor) -> str:
+def shape_relation(got: Tensor, want: Tensor, axes: list[str]) -> str:
     """Finish the sentence "Your result ...", when its shape is wrong."""
     if got.squeeze().shape == want.squeeze().shape and (
         got.ndim != want.ndim or close(got.squeeze(), want.squeeze(), 1e-3)
@@ -158,5 +161,9 @@ def shape_relation(got: Tensor, want: Tensor) -> str:
             if (dim or 0) < got.ndim and close(reduce(got, dim).squeeze(), want.squeeze(), 1e-4):
                 return f"still has an axis that should be {word} away"
     if got.ndim == want.ndim:
-        return "has the wrong shape"
+        wrong = [dim for dim in range(-got.ndim, 0) if got.shape[dim] != want.shape[dim]]
+        if len(wrong) > 1 or -wrong[0] > len(axes) or axes[wrong[0]] in ("", "..."):
+            return "has the wrong shape"
+        extra = got.shape[wrong[0]] - want.shape[wrong[0]]
+        return f"is too {'long' if extra > 0 else 'short'} along its axis of size {axes[wrong[0]]}"
     return f"has too {'many' if got.ndim > want.ndim else 'few'} axes"
