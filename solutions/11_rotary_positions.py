@@ -255,7 +255,7 @@ ax.figure.axes[0].set_ylabel("raw score")
 plt.show()
 
 # %% [markdown]
-# **Verdict.** Half true. Arrows that start out together drift apart, so on the left the score fades. That is the
+# **Verdict.** False. Arrows that start out together drift apart, so on the left the score does fade, and that is the
 # picture that people remember. But unrelated arrows show no trend, and arrows that start out apart can *meet* at any
 # distance. Where they start is set by W_Q and W_K. So a head can learn to prefer whichever distance it needs.
 #

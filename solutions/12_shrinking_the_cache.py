@@ -38,18 +38,17 @@ from attnlab import check, hint, plots, progress, text, timing, training
 # ![Prefill fetches the parameters once for all the tokens of the prompt. Decoding fetches the parameters and the whole
 # cache again for every token.](diagrams/12_two_stages.png)
 #
-# Here is one attention layer with C = 1,024. As in real systems, its cache is made at full size and then filled in, so
-# that nothing has to be copied when it grows.
+# Here is one attention layer with C = 1,024 and 8 heads. As in real systems, its cache is made at full size and then
+# filled in, so that nothing has to be copied when it grows.
 
 # %%
-C, H = 1024, 8
-layer_in, layer_out = nn.Linear(C, 3 * C), nn.Linear(C, C)
+layer_in, layer_out = nn.Linear(1024, 3 * 1024), nn.Linear(1024, 1024)
 
 
 @torch.no_grad()
 def run_layer(x: Tensor, cache: Tensor, cached: int) -> Tensor:
-    """x, (B, T, C), is a whole prompt, or one token after `cached` others. The cache is (2, B, H, room, d)."""
-    q, *new = layer_in(x).unflatten(-1, (3, H, -1)).permute(2, 0, 3, 1, 4)  # three of (B, H, T, d)
+    """x, (B, T, C), is a whole prompt, or one token after `cached` others. The cache is (2, B, H, most tokens, d)."""
+    q, *new = layer_in(x).unflatten(-1, (3, 8, -1)).permute(2, 0, 3, 1, 4)  # three of (B, H, T, d)
     total = cached + x.shape[1]
     cache[..., cached:total, :] = torch.stack(new)
     keys, values = cache[..., :total, :]
@@ -71,10 +70,10 @@ def median_ms(fn: Callable[[], object]) -> float:
 # </details>
 
 # %% tags=["varies", "slow"]
-prompt, cache = torch.randn(1, 128, C), torch.zeros(2, 1, H, 128, C // H)
+prompt, room = torch.randn(1, 128, 1024), torch.zeros(2, 1, 8, 128, 128)
 stages = {
-    "prefill": lambda: run_layer(prompt, cache, 0),
-    "decoding": lambda: torch.cat([run_layer(prompt[:, [t]], cache, t) for t in range(128)], dim=1),
+    "prefill": lambda: run_layer(prompt, room, 0),
+    "decoding": lambda: torch.cat([run_layer(prompt[:, [t]], room, t) for t in range(128)], dim=1),
 }
 print("The same outputs:", torch.allclose(stages["prefill"](), stages["decoding"](), atol=1e-5))
 for name, stage in stages.items():
@@ -96,7 +95,7 @@ for name, stage in stages.items():
 # %% tags=["varies", "slow", "folded"]
 # Time one decoding step, for 1 user and for 16, and draw the time for each token.
 def ms_a_token(users: int, cached: int) -> float:
-    step = partial(run_layer, torch.randn(users, 1, C), torch.ones(2, users, H, cached + 1, C // H), cached)
+    step = partial(run_layer, torch.randn(users, 1, 1024), torch.ones(2, users, 8, cached + 1, 128), cached)
     return median_ms(step) / users
 
 

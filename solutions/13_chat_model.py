@@ -339,8 +339,8 @@ llama.show_reply(model, write(model.encode(unfinished), most=20))
 #
 # ## 5. Break it
 #
-# Here are four bugs that people have really shipped. None of them raises an error. Each is made by handing your right
-# function slightly wrong arguments, so you need not change it.
+# Here are four bugs, of which real libraries have shipped at least three. None raises an error. Each is made by handing
+# your right function slightly wrong arguments, so you need not change it.
 #
 # | bug | what goes wrong |
 # |---|---|
