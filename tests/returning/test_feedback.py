@@ -92,6 +92,7 @@ def test_the_exchange_hands_out_the_latest_edit_and_returns_feedback_under_any_n
     (room.root / "submitted/ash").mkdir()
     inbound.rename(room.root / "submitted/ash" / ONE)
     room.run("grade", "1")
+    assert room.exported("1")["ash"]["status"] == "repaired"
     nbgrader("generate_feedback", ONE)
     nbgrader("release_feedback", ONE)
     nbgrader("fetch_feedback", ONE, *student, cwd=desk.parent)

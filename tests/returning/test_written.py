@@ -110,3 +110,13 @@ def test_each_unsound_row_is_named_and_nothing_is_written(room):
     for place, (line, (_, cause)) in enumerate(zip(lines, faults, strict=True), start=3):
         assert f"Row {place}: " in line and cause in line
     assert scores(room) == {}
+
+
+def test_a_mark_by_hand_above_the_new_points_needs_review(room):
+    room.mark_by_hand("ash", ONE, 2)
+    room.edit_source(ONE, lambda cells: next(c for c in cells if c.id == "written").metadata.nbgrader.update(points=1))
+    room.run("handout", "out", "1")
+    room.run("grade", "1")
+    rows = room.exported("1")
+    assert (rows["ash"]["status"], rows["elm"]["status"]) == ("needs_review", "graded")
+    assert "now worth only 1" in rows["ash"]["notes"]

@@ -12,6 +12,7 @@ from attngrade.terminal import printable
 from attnlab.running.notebook import Notebook, Unreadable, parse_notebook
 
 MAX_NOTEBOOKS = 20
+NO_CELLS = "is empty: it has no cells."
 
 
 class NotGradable(Exception):
@@ -38,6 +39,7 @@ def find_submission(folder: Path, template: Template, file_mb: float = FILE_MB) 
             review.append(str(error))
     if not readable:
         raise NotGradable(" ".join(review))
+    review = [reason for reason in review if not reason.endswith(NO_CELLS)]  # a new notebook, saved untouched
 
     fitting = [each for each in readable if fits(each, template)]
     # Beside the right notebook, one that belongs to no assignment, such as Untitled.ipynb, is only scratch work.
@@ -74,7 +76,7 @@ def read_notebook(path: Path, file_mb: float = FILE_MB) -> Notebook:
     except Unreadable as error:
         raise NotGradable(f"{name} {error}") from error
     if not notebook.cells:
-        raise NotGradable(f"{name} is empty: it has no cells.")
+        raise NotGradable(f"{name} {NO_CELLS}")
     return notebook
 
 

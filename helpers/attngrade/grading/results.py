@@ -141,6 +141,11 @@ def fill_in(
                 f"The answer for {cell} has changed since it was given {marks.grades[cell].manual_score:g} by hand. "
                 f"It counts {counted[notebook.name, cell]:g} until that mark is saved again."
             )
+        result.reasons += [
+            f"{cell} was given {marks.grades[cell].manual_score:g} by hand, and is now worth only {points:g}."
+            for cell, points in record.points.items()
+            if cell in marks.grades and cell not in marks.to_confirm and (marks.grades[cell].manual_score or 0) > points
+        ]
         score = max(0.0, sum(counted.values()))
         penalty = lateness.penalty(result.student, score, result.delay) or 0.0
         result.score = (result.score or 0.0) + score - penalty
