@@ -13,6 +13,7 @@ _FLIP = (
     "const chosen = sliders.reduce((n, slider) => n * (+slider.max + 1) + +slider.value, 0);"
     "this.querySelectorAll('figure').forEach((each, n) => each.style.display = n == chosen ? 'block' : 'none');"
 )
+_KEEP_ARROWS = "if (event.key.startsWith('Arrow')) event.stopPropagation()"  # or JupyterLab would take them
 
 
 def slider(draw: Callable[..., None], **choices: Sequence[Any]) -> None:
@@ -38,8 +39,7 @@ def slider(draw: Callable[..., None], **choices: Sequence[Any]) -> None:
         caption = html.escape(", ".join(f"{name} = {value}" for name, value in arguments.items()))
         image = f'<img alt="{caption}" src="data:image/png;base64,{picture}">'
         page.append(f'<figure style="display: {shown}; margin: 0"><div>{caption}</div>{image}</figure>')
-    # Without the second attribute, JupyterLab would keep the arrow keys for itself.
-    sliders = f'<div oninput="{_FLIP}" data-lm-suppress-shortcuts="true">{"".join(page)}</div>'
+    sliders = f'<div oninput="{_FLIP}" onkeydown="{_KEEP_ARROWS}">{"".join(page)}</div>'
     display({"text/html": sliders, "image/png": first}, raw=True)
 
 
