@@ -116,13 +116,15 @@ def public_example(finding: Finding) -> str:
     """Feedback never repeats what an answer prints, or the text of an error that it raises itself."""
     if not finding.verdict.details:
         return ""
-    observed = finding.attempt.reply["observed"]
+    observed, verdict = finding.attempt.reply["observed"], finding.verdict
+    has_own_words = any(dig(seen, "printed") or dig(seen, "error") for seen in observed["cases"])
     with suppress(LookupError, TypeError, AttributeError):  # a forged record is the judge's to refuse
         for seen in observed["cases"]:
             seen["printed"] = ""
             if "error" in seen and re.search(r"\b(raise|assert)\b", seen["error"]["line"]):
                 seen["error"]["message"] = seen["error"]["message"].partition(":")[0]
-    return f"\nThe check in your notebook fails too.\n{judge(finding.key, observed).details}"
+    verdict = judge(finding.key, observed) if has_own_words else verdict
+    return f"\nThe check in your notebook fails too.\n{verdict.details}"
 
 
 def verdict_to_show(finding: Finding, answer_cell: str, session: Session, record: Record) -> Verdict:

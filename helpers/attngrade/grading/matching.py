@@ -62,7 +62,7 @@ def first_of(*indices: int | None) -> int | None:
 def same_text(cell: Cell, slots: list[Slot], last: int) -> int | None:
     """Several stubs may read the same, so take the next one down."""
     text = cell.source.strip()
-    same = [index for index, slot in enumerate(slots) if text and slot.released.strip() == text]
+    same = [index for index, slot in enumerate(slots) if text and slot.text == text]
     return first_of(*(index for index in same if index > last), *same)
 
 

@@ -22,7 +22,7 @@ def rebuild(submission: Notebook, template: Template) -> tuple[NotebookNode, lis
     pieces, repairs = match(submission.cells, template)
     repairs = [*submission.repairs, *repairs, *damage(pieces, template)]
     places = {id(piece): float(place) for place, piece in enumerate(pieces)}
-    cells = [from_dict(slot.cell) for slot in template.slots]
+    cells = [NotebookNode(**slot.cell) if slot.role == "prose" else from_dict(slot.cell) for slot in template.slots]
     used: set[int] = set()
 
     place = -1.0
@@ -34,7 +34,7 @@ def rebuild(submission: Notebook, template: Template) -> tuple[NotebookNode, lis
         if slot.role == "setup":
             label["place"] = -2.0
         elif slot.role == "answer" and (piece := choose_answer(slot, index, pieces, repairs)):
-            if any(each.cell.source.strip() == slot.released.strip() for each in own if each is not piece):
+            if any(each.cell.source.strip() == slot.text for each in own if each is not piece):
                 label["stub_place"] = label["place"]
             if id(piece) in used:
                 cell.source = f"# {slot.name} is defined in an earlier answer's cell."
@@ -68,7 +68,7 @@ def role_of(slot: Slot, own: list[Piece]) -> str:
         return "slow_scratch" if slot.is_slow else "scratch"
     if slot.role in ("demo", "given") and slot.is_slow:
         return "slow"
-    if slot.role == "demo" and own and all(piece.cell.source.strip() != slot.released.strip() for piece in own):
+    if slot.role == "demo" and own and all(piece.cell.source.strip() != slot.text for piece in own):
         return "replaced"
     return slot.role
 
@@ -95,8 +95,8 @@ def choose_answer(slot: Slot, index: int, pieces: list[Piece], repairs: list[str
     """The cell to show as the answer: of those most like an answer, the last above its check."""
     code = [piece for piece in pieces if piece.cell.kind == "code"]
     own = [piece for piece in code if piece.slot == index]
-    written = [piece for piece in own if piece.cell.source.strip() not in ("", slot.released.strip())]
-    touched = [piece for piece in code if piece.cell.source.strip() != slot.released.strip()]
+    written = [piece for piece in own if piece.cell.source.strip() not in ("", slot.text)]
+    touched = [piece for piece in code if piece.cell.source.strip() != slot.text]
     mentioning = [piece for piece in touched if slot.name and slot.name in piece.cell.source]
     functions = frozenset(name for piece in touched for name in defined_names(piece.cell.source))
     kinds = [(definition_in(piece.cell.source, slot.name, functions), piece) for piece in mentioning]
@@ -119,7 +119,7 @@ def fill_written(
     """Gather all that the student wrote for this question. Returns the cells that it came from."""
     own = [piece for piece in pieces if piece.slot == index]
     texts = [piece.cell.source for piece in own]
-    if all(text.strip() in ("", slot.released.strip()) for text in texts):
+    if all(text.strip() in ("", slot.text) for text in texts):
         first = index - template.slots[index - 1].is_for_trying  # the experiment cell stands under the question
         beside = [piece for slot in range(first, index + 1 + bool(own)) for piece in gap(pieces, slot)]
         beside = [
@@ -135,7 +135,7 @@ def fill_written(
         if any(text.strip() for text in texts):
             repairs.append(f"The written answer {slot.grade_id} was found outside its own cell.")
         own += beside
-    answers = dict.fromkeys(text.strip() for text in texts if text.strip() not in ("", slot.released.strip()))
+    answers = dict.fromkeys(text.strip() for text in texts if text.strip() not in ("", slot.text))
     if answers:
         pictures = {name: data for piece in own for name, data in pasted_pictures(piece.cell).items()}
         cell.source = as_text(text := "\n\n".join(answers), pictures)
@@ -158,7 +158,7 @@ def added_to(released: str, text: str) -> str:
 
 def kept_if_changed(source: str, slot: Slot) -> str:
     """nbgrader knows an unanswered cell by its checksum, so a stub must stay exactly as it was."""
-    return slot.released if source.strip() in ("", slot.released.strip()) else source
+    return slot.released if source.strip() in ("", slot.text) else source
 
 
 def is_students_own(piece: Piece, template: Template) -> bool:
@@ -166,7 +166,7 @@ def is_students_own(piece: Piece, template: Template) -> bool:
     if piece.slot is None or not text:
         return bool(text)
     slot = template.slots[piece.slot]
-    return text != slot.released.strip() and (piece.cell.kind == "code" or slot.role != "prose")
+    return text != slot.text and (piece.cell.kind == "code" or slot.role != "prose")
 
 
 def extra_cell(piece: Piece, place: float, template: Template, anchor: int) -> NotebookNode:

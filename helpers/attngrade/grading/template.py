@@ -38,6 +38,11 @@ class Slot:
     name: str  # the function or class that an answer is to define, or that a check is about
 
     @functools.cached_property
+    def text(self) -> str:
+        """To compare a student's cell with."""
+        return self.released.strip()
+
+    @functools.cached_property
     def is_slow(self) -> bool:
         return read_cell(self.cell).is_slow
 

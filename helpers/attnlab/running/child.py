@@ -143,7 +143,7 @@ class Child:
         threads, depth = threading.active_count(), sys.getrecursionlimit()
         self.libraries.restore()
         try:
-            reply: Message = {"observed": observe(answer, codec.loads(task))}
+            reply = self.observed(answer, codec.loads(task), request.get("failed_on"))
         finally:
             self.libraries.restore()
             sys.setrecursionlimit(depth)
@@ -151,6 +151,14 @@ class Child:
             with suppress(Exception):  # some things cannot be pickled
                 reply["kept"] = self.pickled(answer)
         return reply | {"needs_restart": threading.active_count() > threads}
+
+    def observed(self, answer: Any, task: Message, failed_on: tuple[int, str] | None) -> Message:
+        if failed_on:
+            number, seen_before = failed_on
+            (seen,) = observe(answer, task | {"cases": [task["cases"][number]]})["cases"]
+            if encode(seen).decode() == seen_before:
+                return {"fails_as_before": True}
+        return {"observed": observe(answer, task)}
 
     def pickled(self, answer: Any) -> str:
         import cloudpickle

@@ -105,8 +105,8 @@ def cells_of(notebook: Any) -> list[Any]:
 
 
 def read_cell(cell: dict[str, Any]) -> Cell:
-    source = re.sub(r"\r\n?", "\n", text_of(cell.get("source", cell.get("input"))))
-    tags = dig(cell, "metadata", "tags")
+    source = text_of(cell.get("source", cell.get("input"))).replace("\r\n", "\n").replace("\r", "\n")
+    tags, stamp = dig(cell, "metadata", "tags"), dig(cell, "metadata", "attnlab", "demo")
     return Cell(
         kind={"code": "code", "raw": "raw"}.get(text_of(cell.get("cell_type")).strip().lower(), "markdown"),
         source=source,
@@ -114,7 +114,7 @@ def read_cell(cell: dict[str, Any]) -> Cell:
         grade_id=text_of(dig(cell, "metadata", "nbgrader", "grade_id")),
         tags=frozenset(map(text_of, tags if isinstance(tags, list) else ())),
         is_solution=dig(cell, "metadata", "nbgrader", "solution") is True,
-        is_demo=dig(cell, "metadata", "attnlab", "demo") == hashlib.sha256(source.encode()).hexdigest(),
+        is_demo=bool(stamp) and stamp == hashlib.sha256(source.encode()).hexdigest(),
         attachments=cell.get("attachments"),
         outputs=cell.get("outputs"),
     )

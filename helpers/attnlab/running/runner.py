@@ -4,6 +4,7 @@ The first pass runs little, and nearly every notebook ends there. Only while an 
 each in a new child. An answer that is right anywhere, in any pass, is right.
 """
 
+import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -11,6 +12,7 @@ from typing import Any
 
 from attnlab.checking import Verdict, codec, judge
 from attnlab.checking.answer_key import AnswerKey
+from attnlab.checking.compare import find_faults
 from attnlab.running.blame import Problem, cause_in, explanation, missing_names, problem_behind
 from attnlab.running.notebook import dig
 from attnlab.running.session import Session, Stopped
@@ -145,6 +147,13 @@ class Finding:
         calls = dig(self.attempt.reply, "observed", "calls")
         return set(map(str, calls)) if isinstance(calls, list) else set()
 
+    @functools.cached_property
+    def failing_case(self) -> tuple[int, str]:
+        """A wrong case's number, and what was seen. An answer that does the same there is still wrong."""
+        cases = self.attempt.reply["observed"]["cases"]
+        number = next(number for number, fault in enumerate(find_faults(self.key, cases)) if fault)
+        return number, codec.dumps(cases[number]).decode()
+
     @property
     def rank(self) -> int:
         """Of several findings, show the one that says most about what the learner wrote."""
@@ -167,7 +176,6 @@ class Exercises:
     def __init__(self, runner: Runner, keys: Keys, public: Keys | None = None, keep: bool = False) -> None:
         self.runner, self.keys, self.public, self.keep = runner, keys, public, keep
         self.findings = {name: Finding(Verdict(name, "failed", OUT_OF_TIME), key) for name, key in keys.items()}
-        self.judged: dict[bytes, Verdict] = {}
         self.ticked: set[str] = set()  # on its public key
 
     def check(self) -> dict[str, Finding]:
@@ -215,13 +223,17 @@ class Exercises:
             return None
         if name in self.stopped and not is_given and len(list(definitions_of(name, self.steps))) < 2:
             return None  # the same answer would only be stopped again
-        return {"do": "probe", "name": name, "given": is_given, "keep": self.keep}, task_of(self.pass_keys[name])
+        request, best = {"do": "probe", "name": name, "given": is_given, "keep": self.keep}, self.findings[name]
+        if best.key is self.pass_keys[name] and best.verdict.details:
+            request["failed_on"] = best.failing_case
+        return request, task_of(self.pass_keys[name])
 
     def _record(self, name: str, attempt: Attempt) -> None:
+        if attempt.reply.get("fails_as_before"):
+            return
         key, verdict = self.pass_keys[name], Verdict(name, "failed", NOT_DEFINED.format(name), named=True)
         if "observed" in attempt.reply:
-            text = b"%d %s" % (id(key), attempt.reply["text"])  # an answer often does the same again
-            verdict = self.judged[text] = self.judged.get(text) or judge(key, attempt.reply["observed"])
+            verdict = judge(key, attempt.reply["observed"])
         if verdict.status == "passed" and key is not self.keys[name]:
             self.ticked.add(name)
             return

@@ -65,13 +65,13 @@ class Session:
         try:
             wire.send(self.channel, json.dumps(request | {"id": request_id}).encode(), self._watch)
             wire.send(self.channel, data, self._watch)
-            while (reply := codec.loads(message := wire.receive(self.channel, self._watch)))["id"] != request_id:
+            while (reply := codec.loads(wire.receive(self.channel, self._watch)))["id"] != request_id:
                 pass
         except (Stopped, wire.Broken, psutil.Error, ValueError, LookupError, TypeError, RecursionError) as error:
             self.close()
             raise Stopped(error.cause if isinstance(error, Stopped) else "exit") from None
         self.spent += min(time.monotonic() - self.looked, TICK)
-        return reply | {"text": message.replace(request_id.encode(), b"")}
+        return reply
 
     def _start(self) -> None:
         starter, give_up = launcher(self.settings.parent), time.monotonic() + START_SECONDS

@@ -31,6 +31,10 @@ class Statement:
             return "..."
 
     @property
+    def is_whole_cell(self) -> bool:
+        return not self.error and parse(self.source).body == [self.node]
+
+    @property
     def file_name(self) -> str:
         return f"cell-{zlib.crc32(self.source.encode())}"
 
@@ -71,7 +75,8 @@ class Statement:
     def is_dynamic(self) -> bool:
         """Whether it can set or read names that do not stand in its text."""
         is_star = isinstance(self.node, ast.ImportFrom) and self.node.names[0].name == "*"
-        return is_star or "run_line_magic('run'" in self.code or bool(self.uses & {"exec", "eval", "globals", "vars"})
+        is_run = "get_ipython" in self.uses and "run_line_magic('run'" in self.code
+        return is_star or is_run or bool(self.uses & {"exec", "eval", "globals", "vars"})
 
     @property
     def sets(self) -> frozenset[str]:
@@ -86,7 +91,8 @@ class Statement:
     def _names(self) -> tuple[frozenset[str], frozenset[str]]:
         try:
             with warnings.catch_warnings(action="ignore"):
-                scopes = [symtable.symtable(re.sub(r"\b(await|async) ", "", ast.unparse(self.node)), "cell", "exec")]
+                code = self.source if self.is_whole_cell else ast.unparse(self.node)  # that is slow
+                scopes = [symtable.symtable(re.sub(r"\b(await|async) ", "", code), "cell", "exec")]
         except NOT_PYTHON:
             return frozenset(), frozenset()
         symbols = scopes[0].get_symbols()
