@@ -72,7 +72,8 @@ def free_bytes(device: torch.device) -> int:
     release_memory(device)
     if device.type == "cuda":
         return torch.cuda.mem_get_info(device.index)[0]
-    return torch.mps.recommended_max_memory() - torch.mps.driver_allocated_memory()
+    # A Mac's GPU shares its memory with every other program, and PyTorch cannot see what they use. Leave them half.
+    return (torch.mps.recommended_max_memory() - torch.mps.driver_allocated_memory()) // 2
 
 
 def is_out_of_memory(error: Exception) -> bool:

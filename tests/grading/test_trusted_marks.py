@@ -1,11 +1,11 @@
 """A mark is for the work and the rules as they stand, and what a marker needs to see is there."""
 
-import json
 import sys
 
 import pytest
 
 from attngrade.grading import batch, preprocessors
+from attnlab.running.home import check_file
 from grading.submissions import (
     ASSIGNMENT,
     ESSAY,
@@ -165,8 +165,7 @@ def test_what_the_marker_and_the_student_are_shown(course):
         return "\n".join(course.graded_cell(student, f"check_{name}")["outputs"][0]["traceback"])
 
     def at_home(student, name):
-        report = course.run("attnlab", "check", "--json", course.folder(student) / FILE, expect=1)
-        return next(each["feedback"] for each in json.loads(report)["files"][0]["exercises"] if each["name"] == name)
+        return next(each.text() for each in check_file(course.folder(student) / FILE) if each.name == name)
 
     for student, name in [("wrong", "attention_weights"), ("stashes", LAST)]:  # the public example, and no other
         example = shown(student, name).partition("fails too.\n")[2]

@@ -66,7 +66,7 @@ def test_a_gpu_is_waited_for_and_never_replaced_by_the_stand_in(pretend):
 @pytest.mark.parametrize(("free", "batch", "width"), [(80, 8, 768), (8, 4, 768), (4, 2, 768), (3, 1, 768), (2, 1, 256)])
 def test_the_shape_follows_the_free_memory(pretend, free, batch, width):
     pretend(torch.cuda, empty_cache=None, mem_get_info=(free * GB, 100 * GB))
-    pretend(torch.mps, empty_cache=None, recommended_max_memory=(free + 5) * GB, driver_allocated_memory=5 * GB)
+    pretend(torch.mps, empty_cache=None, recommended_max_memory=(2 * free + 5) * GB, driver_allocated_memory=5 * GB)
     for shape in map(timing.choose_shape, (CUDA, MPS)):
         assert (shape.batch, shape.d_model) == (batch, width)
 
