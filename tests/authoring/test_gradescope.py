@@ -31,7 +31,8 @@ def mix_values(weights, v):
 
 
 @pytest.fixture
-def top(room):
+def top(room, request):
+    room.configure(getattr(request, "param", ""))
     assert "Autograder Points to 6" in room.run("gradescope", "1")
     with tempfile.TemporaryDirectory() as scratch:  # pytest's own folders would shut other users out
         (top := Path(scratch)).chmod(0o755)
@@ -63,6 +64,11 @@ def test_it_gives_the_same_marks_and_holds_no_solution(room, top, tmp_path):
 
     found = results(top, notebook[:999], tmp_path)
     assert found["score"] == 0 and "my answers.ipynb is truncated" in found["output"]
+
+
+@pytest.mark.parametrize("top", ["c.Run.follow_through = True"], indirect=True)
+def test_it_keeps_the_course_s_marking_policy(room, top, tmp_path):
+    assert results(top, room.answered(attention_weights=WRONG), tmp_path)["score"] == 5
 
 
 @pytest.mark.skipif(sys.platform != "linux" or os.geteuid() != 0, reason="Gradescope starts as root, on Linux")

@@ -1,4 +1,4 @@
-"""Gradescope's autograder zip: our two packages, and a course of one assignment that has no solutions or students."""
+"""Gradescope's autograder zip: our two packages, and a course of one assignment with no students."""
 
 import importlib.metadata
 import io
@@ -56,8 +56,9 @@ def _add_course(course: CourseDirectory, assignment: str, keys: list[Path], targ
     (target / CONFIG_FILE).write_text("\n".join([config_text(stock=False), *settings, ""]), encoding="utf-8")
     write_record(target / MARKER, {"stock": False})
     generate(own_config(target), [assignment])
-    for notebook in source.rglob("*.ipynb"):
-        notebook.unlink()
+    if not run.get("follow_through"):  # only that needs the solutions
+        for notebook in source.rglob("*.ipynb"):
+            notebook.unlink()
     (target / "keys").mkdir()
     for path in [*keys, *Path(course.root, PROSE_FOLDER).glob(f"{assignment}.txt")]:
         shutil.copyfile(path, target / path.relative_to(course.root))
