@@ -5,10 +5,22 @@ import builtins
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from enum import IntEnum
 
 from attnlab.running.session import DISK_MB, Settings
 from attnlab.running.statements import Statement
 from attnlab.running.steps import LEARNERS, Step, is_written, names_set, names_used
+
+
+class Kind(IntEnum):
+    """What a check found. Of several findings the highest is shown: it says most about what the learner wrote."""
+
+    NOT_TRIED = 0
+    NOT_DEFINED = 1
+    STUB = 2
+    LACKS_A_NAME = 3
+    WRONG = 4
+    RIGHT = 5
 
 
 @dataclass(frozen=True)
@@ -41,32 +53,31 @@ def first_line(statement: Statement) -> str:
 
 
 def problem_behind(
-    name: str, errors: list[str], rank: int, steps: list[Step], failed: Mapping[Step, str], stopped: Mapping[Step, str]
+    name: str, errors: list[str], kind: Kind, steps: list[Step], failed: Mapping[Step, str], stopped: Mapping[Step, str]
 ) -> Problem | None:
     """The first statement that the failing answer `name` may have needed. `errors` are those of its check."""
-    own = [step for step in steps if step.role in LEARNERS and step.statement]
-    if not (
-        missing_names(errors) or stopped or any(step.role in LEARNERS for step in failed) or "Module" in str(errors)
-    ):
+    if not (errors or failed or stopped):
         return None
+    own = [step for step in steps if step.role in LEARNERS]
     needed, variables = names_needed(name, own)
-    lacks_a_name = rank < 4  # it is a stub, is not defined, or met a NameError
-    for step in steps:
-        if not (statement := step.statement):
-            continue
-        if step in failed and step.role in LEARNERS:
+    for step in own:
+        statement = step.statement
+        assert statement
+        if step in failed:
             is_needed = changed_by(statement) & needed or statement.uses & variables
-            if is_needed or (lacks_a_name and statement.is_dynamic):
+            if is_needed or (kind < Kind.WRONG and statement.is_dynamic):
                 return Problem(statement, failed[step])
-        elif step in stopped and step.role in LEARNERS and rank != 2:
+        elif step in stopped and kind != Kind.STUB:
             return Problem(statement, stopped=stopped[step])
-        elif step.role in LEARNERS and statement.sets & needed:
+        elif statement.sets & needed:
             for error in errors:  # an import inside a function fails only in the check
                 if (problem := Problem(statement, error)).missing_module:
                     return problem
-    for step in steps:
-        did_not_run = step in failed or step in stopped or (step.role != "demo" and not is_written(step))
-        if did_not_run and step.statement and step.statement.sets & missing_names(errors):
+    for step in steps if (missing := missing_names(errors)) else ():
+        did_not_run = (
+            step in failed or step in stopped or (step.role not in ("demo", "replaced") and not is_written(step))
+        )
+        if did_not_run and step.statement and step.statement.sets & missing:
             return Problem(step.statement, failed.get(step, ""), stopped.get(step, ""))
     return None
 

@@ -13,7 +13,7 @@ from typing import Any
 from attnlab.checking import Verdict, codec, judge
 from attnlab.checking.answer_key import AnswerKey
 from attnlab.checking.compare import find_faults
-from attnlab.running.blame import Problem, cause_in, explanation, missing_names, problem_behind
+from attnlab.running.blame import Kind, Problem, cause_in, explanation, missing_names, problem_behind
 from attnlab.running.notebook import dig
 from attnlab.running.session import Session, Stopped
 from attnlab.running.steps import LEARNERS, Step, passes
@@ -91,7 +91,8 @@ class Runner:
         return True
 
     def _run_statement(self, step: Step, place: int) -> None:
-        assert (statement := step.statement)
+        statement = step.statement
+        assert statement
         self.failed.pop(step, None)
         try:
             code = statement.compiled(self.late_annotations)
@@ -155,15 +156,12 @@ class Finding:
         return number, codec.dumps(cases[number]).decode()
 
     @property
-    def rank(self) -> int:
-        """Of several findings, show the one that says most about what the learner wrote."""
-        if self.verdict.status == "passed":
-            return 5
-        if self.verdict.status == "not_attempted":
-            return 2
-        if "observed" not in self.attempt.reply and not (self.attempt.stopped or self.attempt.errors):
-            return int(self.verdict.says != OUT_OF_TIME)
-        return 3 if missing_names(self.attempt.errors) else 4
+    def kind(self) -> Kind:
+        if self.verdict.status != "failed":
+            return Kind.RIGHT if self.verdict.status == "passed" else Kind.STUB
+        if "observed" in self.attempt.reply or self.attempt.stopped or self.attempt.errors:
+            return Kind.LACKS_A_NAME if missing_names(self.attempt.errors) else Kind.WRONG
+        return Kind.NOT_DEFINED if self.steps else Kind.NOT_TRIED
 
 
 class Exercises:
@@ -242,7 +240,7 @@ class Exercises:
         if attempt.stopped:
             self.stopped.add(name)
         finding = Finding(verdict, key, attempt, self.steps)
-        if finding.rank >= self.findings[name].rank:
+        if finding.kind >= self.findings[name].kind:
             self.findings[name] = finding
 
     def _explain(self, name: str) -> None:
@@ -259,7 +257,7 @@ class Exercises:
             earlier = {other: self.findings[other].verdict for other in others}
             verdict = judge(finding.key, finding.attempt.reply["observed"], earlier)
             finding.verdict = replace(verdict, named=False, details="")
-        finding.problem = problem_behind(name, errors, finding.rank, runner.steps, runner.failed, runner.left_out)
+        finding.problem = problem_behind(name, errors, finding.kind, runner.steps, runner.failed, runner.left_out)
 
 
 def definitions_of(name: str, steps: Iterable[Step]) -> Iterator[Step]:

@@ -71,12 +71,9 @@ def is_in_first_pass(step: Step) -> bool:
 
 def is_written(step: Step) -> bool:
     if step.statement and step.role == "slow_scratch":
-        return step.statement.is_definition or not (step.statement.uses or step.statement.is_dynamic) and is_value(step)
+        is_constant = isinstance(step.statement.node, ast.Assign) and not step.statement.uses
+        return step.statement.is_definition or is_constant
     return step.role not in ("demo", "slow", "replaced")
-
-
-def is_value(step: Step) -> bool:
-    return step.statement is not None and isinstance(step.statement.node, ast.Assign)
 
 
 def only_shows(step: Step) -> bool:
