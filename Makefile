@@ -23,7 +23,7 @@ test: setup ## Run the tests, and every worked notebook under nbval
 
 test-thorough: setup ## Rebuild and compare every answer key, try fifty hidden keys, and count false blame (slow)
 	THOROUGH=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 tests/checks/test_keys.py \
-		tests/checks/test_hidden_keys.py tests/checks/test_false_blame.py
+		tests/checks/test_hidden_keys.py tests/checks/test_mutants.py tests/checks/test_false_blame.py
 
 test-install: setup ## Install from a wheel, a git URL and environment.yml, each into a new environment (slow)
 	INSTALL_CHECK=1 $(BIN)/python -m pytest tests/install

@@ -44,3 +44,8 @@ ANSWERS = [answer for path in sorted((ROOT / "tests/checks/answers").glob("*.txt
 def hidden_key(name, seed):
     """A course's key, less the known mistakes, which have no say in a verdict."""
     return bare_key(EXERCISES[name], REFERENCES[name], Draw(f"{name} {seed} 0", hidden=True))
+
+
+def without_nudges(key):
+    """A key's task, less the extra runs that have no say in a verdict."""
+    return key.task | {"cases": [case | {"nudge": []} for case in key.task["cases"]]}

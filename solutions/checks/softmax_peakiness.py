@@ -300,8 +300,8 @@ train_step = Exercise(
     shapes={"loss": ""},
     rules={
         "runs_model": "You never call `model` on the inputs, so there are no logits to measure a loss on.",
-        "finds_gradients": "No gradients reach the model's parameters. The loss's `backward()` computes them: is it "
-        "called, with its parentheses, on the loss that came from the model?",
+        "finds_gradients": "No gradients reach the model's parameters: you never run `backward()`, with its "
+        "parentheses, on the loss that came from the model.",
         "steps": "You never call `step()` on the optimizer that is passed in, so it makes no update. `backward()` only "
         "computes the gradients.",
         "gradients_first": "The optimizer takes its step before this batch's gradients are computed.",

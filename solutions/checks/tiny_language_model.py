@@ -37,8 +37,10 @@ sinusoidal_positions = Exercise(
             ("angles.sin(), angles.cos()", "angles.cos(), angles.sin()"),
             "Sine and cosine have changed places: the even columns hold the sine.",
         ),
-        Mistake(("angles.cos()", "angles.sin()", "angles * 0"), "Your odd columns do not hold the cosine."),
-        Mistake(("angles.sin()", "angles.cos()", "angles * 0"), "Your even columns do not hold the sine."),
+        Mistake(("angles.cos()", "angles.sin()"), "Your odd columns do not hold the cosine."),
+        Mistake(("angles.sin()", "angles.cos()"), "Your even columns do not hold the sine."),
+        Mistake(("angles.cos()", "angles * 0"), "Your odd columns are still 0: the cosines are never put in."),
+        Mistake(("angles.sin()", "angles * 0"), "Your even columns are still 0: the sines are never put in."),
         Mistake(
             ("angles.sin(), angles.cos()", "angles, angles"),
             "You return the angles, never passed through sine and cosine.",

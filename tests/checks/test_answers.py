@@ -4,7 +4,7 @@ import pytest
 
 from attnlab.checking import codec, judge, verdict_of
 from attnlab.checking.observation import observe
-from sample_answers import ANSWERS, hidden_key
+from sample_answers import ANSWERS, hidden_key, without_nudges
 
 RIGHT = [answer for answer in ANSWERS if answer.right]
 WRONG = [answer for answer in ANSWERS if not answer.right]
@@ -16,7 +16,7 @@ def label(answer):
 
 def graded(fn, name, seed):
     key = hidden_key(name, seed)
-    return judge(key, codec.loads(codec.dumps(observe(fn, key.task))))
+    return judge(key, codec.loads(codec.dumps(observe(fn, without_nudges(key)))))
 
 
 @pytest.mark.parametrize("answer", RIGHT, ids=label)

@@ -22,13 +22,9 @@ from attnlab.checking.compare import as_tensor, find_faults, parts
 from attnlab.checking.diagnose import POSSIBLE, POSSIBLE_MANY
 from attnlab.checking.observation import observe
 from mutants import is_python, mutants
-from sample_answers import EXERCISES, REFERENCES, hidden_key
+from sample_answers import EXERCISES, REFERENCES, hidden_key, without_nudges
 
 SAME_EFFECT = tomllib.loads((Path(__file__).parent / "same_effect.toml").read_text(encoding="utf-8"))
-
-
-def without_nudges(key):
-    return key.task | {"cases": [case | {"nudge": []} for case in key.task["cases"]]}
 
 
 def outcomes(name, source):

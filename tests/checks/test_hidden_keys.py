@@ -9,7 +9,7 @@ from attngrade.authoring.keys import key_bytes, make_key
 from attnlab.checking import codec, judge
 from attnlab.checking.answer_key import visible_key
 from attnlab.checking.observation import observe
-from sample_answers import ANSWERS, EXERCISES, REFERENCES, hidden_key
+from sample_answers import ANSWERS, EXERCISES, REFERENCES, hidden_key, without_nudges
 
 
 @pytest.mark.parametrize("name", REFERENCES)
@@ -19,7 +19,7 @@ def test_right_answers_pass_under_other_keys(name):
     functions = [answer.compile() for answer in answers] or [REFERENCES[name].compile()]
     for seed in range(50 if os.environ.get("THOROUGH") or os.environ.get("ALL_KEYS") else 5):
         key = hidden_key.__wrapped__(name, seed)
-        task = key.task | {"cases": [case | {"nudge": []} for case in key.task["cases"]]}
+        task = without_nudges(key)
         for fn in functions if os.environ.get("ALL_KEYS") else [functions[seed % len(functions)]]:
             verdict = judge(key, observe(fn, task))
             assert verdict.status == "passed", (seed, functions.index(fn), verdict.text())
@@ -44,6 +44,6 @@ def test_a_hidden_key_asks_for_the_same_things_with_other_values(name):
 
 def test_one_seed_always_gives_one_key():
     def key(seed):
-        return key_bytes(make_key(EXERCISES["layer_norm"], REFERENCES["layer_norm"], seed))
+        return key_bytes(make_key(EXERCISES["mix_values"], REFERENCES["mix_values"], seed))
 
     assert key(7) == key(7) != key(8)

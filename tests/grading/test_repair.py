@@ -118,6 +118,9 @@ FINE = {
         "project_qkv", "torch.set_grad_enabled(False)\ntorch.set_default_dtype(torch.half)"
     ),
     "scripted": lambda nb: nb.set(mix_values="@torch.jit.script\n" + RIGHT["mix_values"]),
+    "einops": lambda nb: nb.set(
+        mix_values="import einops\ndef mix_values(w, v):\n    return einops.einsum(w, v, '... q k, ... k d -> ... q d')"
+    ),
     "progress_bar": lambda nb: nb.set(self_attention=last_answer("from tqdm import tqdm; list(tqdm([1]))")),
     "demos_deleted": lambda nb: nb.delete(
         *(name for name in nb.released if name.startswith(("demo", "text", "guard")))

@@ -48,7 +48,7 @@ def _waves(count: int, phase: float) -> np.ndarray:
 
 def summary(value: Any) -> list[float]:
     """Three numbers that two different tensors are unlikely to share. NaN, infinities and huge fills count as 0."""
-    values = as_tensor(value).numpy(force=True).ravel()
+    values = as_tensor(value).numpy(force=True).ravel()[:5000]  # a learner's own buffer may be huge
     kept = abs(values) < 6e4
     if not (isinstance(value, Tensor) and value.is_floating_point() and kept.any()):
         kept = np.isfinite(values)

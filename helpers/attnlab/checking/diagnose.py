@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -71,14 +71,13 @@ def diagnose(key: AnswerKey, cases: list[Seen], faults: list[Fault | None], step
     if found := _from_the_code(key, cases, faults, rung):
         return replace(found, says=f"{found.says} {until}".strip())
     guess = _guess(key, cases[rung], fault, match, steps_on)
+    # A certain cause further up the ladder helps more than a bare symptom.
+    later = next((at for at, other in enumerate(faults) if other and other.kind in ("rule", "changed")), None)
+    also = "" if later is None else f" Also: {_certain(key, cases[later], cast(Fault, faults[later]))}"
     if cause := _from_the_result(key, cases, rung, fault):
-        return Diagnosis(f"{cause}{_unused(cases[rung], OFTEN_DROPPED)} {until}".strip() + guess, rung)
-    if more := _unused(cases[rung], EASILY_DROPPED) or guess:
-        return Diagnosis(f"{until} {_symptom(key, fault)}.{more}".strip(), rung)
-    for later, other in enumerate(faults):  # a certain cause further up the ladder helps more than a bare symptom
-        if other and other.kind in ("rule", "changed"):
-            return Diagnosis(_certain(key, cases[later], other), later)
-    return Diagnosis(f"{until} {_symptom(key, fault)}.".strip(), rung, named=bool(until))
+        return Diagnosis(f"{cause}{_unused(cases[rung], OFTEN_DROPPED)} {until}".strip() + (guess or also), rung)
+    more = _unused(cases[rung], EASILY_DROPPED) or guess or also
+    return Diagnosis(f"{until} {_symptom(key, fault)}.{more}".strip(), rung, named=bool(until or more))
 
 
 def _certain(key: AnswerKey, seen: Seen, fault: Fault) -> str:
@@ -171,7 +170,13 @@ def _from_the_result(key: AnswerKey, cases: list[Seen], rung: int, fault: Fault)
     """A cause that shows in what came back, or in the error."""
     seen, subject = cases[rung], _subject(key, fault)
     if "error" in fault.kind:
-        return exceptions.explain(seen.get("error") or seen["backward_error"])
+        error = seen.get("error") or seen["backward_error"]
+        absent = [name for name, value in key.cases[rung].args.items() if value is None]
+        if "NoneType" in error["message"] and "grad" in seen["operations"]:
+            return "Your code uses a `.grad` that is None, as it is until the first `backward()`."
+        if "NoneType" in error["message"] and absent and any("result" in one for one in cases):
+            return f"Your code fails when `{absent[0]}` is None, which the task allows. That needs a path of its own."
+        return exceptions.explain(error)
     if fault.got is None and fault.kind == "layout":
         return "Your function returns nothing. Is a `return` missing?"
     if fault.kind == "layout":

@@ -32,7 +32,8 @@ class Steps(TorchFunctionMode):
         result = func(*args, **(kwargs or {}))
         copied = operation_name(func) in ("getitem", "split", "chunk", "unbind")  # a piece is not a computation
         for tensor in tensors_in(result) if len(self.found) < MOST_STEPS and not copied else ():
-            if tensor.is_floating_point() and len(tensor.detach().unique()) > 2:  # not a fill, a mask or an identity
+            values = tensor.detach().flatten()[:5000]
+            if tensor.is_floating_point() and len(values.unique()) > 2:  # not a fill, a mask or an identity
                 norm, mix, _ = (float(f"{number:.5g}") for number in summary(tensor))
                 if norm and f"{norm:.5g}" not in self.norms:  # the same numbers in another order are nothing new
                     self.norms.add(f"{norm:.5g}")

@@ -14,6 +14,7 @@ from torch.overrides import TorchFunctionMode
 from attnlab.checking.learner_code import Place, is_own, own_place, quoted
 
 SEQUENCES = (list, tuple)
+MOST_STEPS = 2000  # a loop over single numbers has shown its habits by then. From there on, only bans are watched
 # A GPU lets these mix its own tensors with the CPU's; the result stays where the first argument is.
 MIXES_DEVICES = ("getitem", "setitem", "copy", "index_put", "tensor_split", "expand_as", "view_as", "reshape_as")
 # These return a new tensor, and are often called as if they changed the old one.
@@ -78,6 +79,9 @@ class Watch(TorchFunctionMode):
         name, given = operation_name(func), arguments(args, kwargs)
         self.operations.add(name)
         self.steps += 1
+        if self.steps > MOST_STEPS and not self.size_limit:
+            self.unused.clear()
+            return func(*args, **kwargs)
         used = tensors_in(given)
         self.read(used)
         if name in SUSPECTS and SUSPECTS[name](given, used):
