@@ -450,10 +450,12 @@ def sums_before(table: Tensor) -> Tensor:
 #
 # | word | meaning | |
 # |---|---|---|
+# | ablation | taking a part out of a model, to see what breaks | 10 |
 # | alignment | which source tokens belong to which target tokens | 14 |
 # | attention weights | for one query, the share of each key: they are not negative, and sum to 1 | 01 |
 # | autoregressive | writing one token at a time, each from the tokens before it | 07 |
 # | batch | several examples that go through a model side by side | 00 |
+# | bfloat16, float16 | numbers of 16 bits: half the memory of float32, and about three digits or fewer | 08 |
 # | block | attention and then a feed-forward layer, each with a norm and a residual connection | 07 |
 # | causal mask | hides from each token all the tokens after it | 02 |
 # | chat template | the layout in which a conversation is written as one text | 13 |
@@ -465,14 +467,19 @@ def sums_before(table: Tensor) -> Tensor:
 # | embedding | the vector that stands for a token | 01 |
 # | entropy | how widely a row of weights is spread | 04 |
 # | feed-forward, MLP (multi-layer perceptron) | two projections with a curve between them, on each token alone | 07 |
+# | FlashAttention | exact attention, computed in tiles so that the scores are never all held | 09 |
+# | FLOP | one multiplication or addition | 08 |
 # | gradient | how a small change to each number would change a result | 04 |
 # | greedy decoding | always writing the likeliest token | 07 |
 # | grouped-query attention (GQA) | several heads share one set of keys and values | 12 |
 # | head | one set of queries, keys and values. A layer has several | 06 |
+# | induction head | a head that finds an earlier copy of its token, and reads what came next | 10 |
 # | KV cache | the keys and values of earlier tokens, kept so that they are computed only once | 09 |
+# | latent | one short vector from which a token's keys and values can be made | 12 |
 # | LM head | a language model's last projection: a logit for each token of the vocabulary | 07 |
 # | logits | the scores that a last softmax turns into probabilities | 04 |
 # | loss | one number that says how wrong a model is. Training makes it smaller | 04 |
+# | memory-bound | limited by the time to fetch numbers, and not by the arithmetic | 12 |
 # | norm | a step that brings each vector to a standard size | 05 |
 # | nucleus sampling, top-p | drawing from the likeliest tokens whose probabilities add up to p | 13 |
 # | parameter | a number that training changes | 04 |

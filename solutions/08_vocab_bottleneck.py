@@ -7,7 +7,7 @@
 # ![You are here: what attention and the LM head cost.](diagrams/08_here.png)
 #
 # - **You will build** a timer that is right on a GPU, a count of the arithmetic, and a loss that saves memory.
-# - **Time** two sittings: about 35 minutes for sections 1 to 3, and 50 for the rest.
+# - **Time** two sittings: about 40 minutes for sections 1 to 3, and 60 for the rest. Section 5 is optional.
 # - **You need** the parts of a language model, from [notebook 07](07_tiny_language_model.ipynb). You do not need a GPU.
 #
 # An exercise on tensors keeps its input's dtype and device (give any tensor that you create `device=x.device`), lets
@@ -40,11 +40,8 @@ from attnlab.device import best_device, device_name, event_seconds, synchronize
 #
 # The LM head is the model's last projection, and the code in this notebook calls that stage `"projection"`.
 #
-# The lab runs on your GPU if you have one, at a size that fits its free memory. If not, sections 1 and 2 use a
-# **stand-in**. It is no GPU: it does real arithmetic on your CPU, and imitates the one habit of a GPU that matters
-# here. Either way, `gpu.launch(work)` runs a piece of work on it. Beside your results you will see recordings from a
-# real data-centre GPU, an NVIDIA H100. (In its label, "TF32 off" means that float32 was computed in full, with no short
-# cut.)
+# `gpu.launch(work)` runs a piece of work on your GPU. If you have none, it uses a **stand-in**, which computes on your
+# CPU and behaves like a GPU towards a stopwatch. Beside your results you will see recordings from a large GPU, an H100.
 
 # %% tags=["varies"]
 device = best_device()
@@ -58,6 +55,8 @@ print(f"Recorded: {timing.H100}")
 # %% [markdown]
 # Here is the obvious way to time something: read a clock, do it, and read the clock again. First a trial run, which
 # fetches one number from each stage to make sure that it works. We will come back to its times.
+#
+# A timer needs a function to call. `partial(f, x)` makes one: it calls `f(x)` later, just as `lambda: f(x)` does.
 
 
 # %% tags=["varies", "slow"]
@@ -149,7 +148,7 @@ draw_bars(["the LM head", ".item()"], panels, "line of code, timed once")
 # launch.](diagrams/08_queue.png)
 #
 # So the time appears on a line that does no work, and many people have tried to speed up a `print`. The stand-in has
-# the same habit, because it queues its jobs for a second thread.
+# the same habit, because it too keeps a queue of jobs.
 #
 # To **synchronise** is to wait until the queue is empty. Here that is `gpu.synchronize()`; in your own code it is
 # `torch.cuda.synchronize()`, or `torch.mps.synchronize()` on a Mac.
@@ -158,12 +157,6 @@ draw_bars(["the LM head", ".item()"], panels, "line of code, timed once")
 #
 # **Predict.** We launch a small LM head many times in a loop, and divide the loop's time by the number of calls.
 # Does the mean come out right?
-#
-# <details><summary>Answer</summary>
-#
-# No. It is far too low until the queue is full, and then it depends on the length of the loop.
-#
-# </details>
 
 
 # %% tags=["varies", "slow"]
@@ -413,7 +406,7 @@ def attention_flops(batch: int, length: int, d_model: int) -> int:
 
 # %% tags=["answer"]
 def projection_flops(batch: int, length: int, d_model: int, vocab: int) -> int:
-    """The FLOPs of projecting the hidden state to the vocabulary, at every position."""
+    """The FLOPs of the LM head, which projects each position's features to the vocabulary."""
     ### BEGIN SOLUTION
     return 2 * batch * length * d_model * vocab
     ### END SOLUTION
@@ -532,10 +525,10 @@ ax.figure.legend(loc="outside lower center", ncols=3)
 plt.show()
 
 # %% [markdown]
-# **Verdict.** Half true: it holds in a small model. There is one LM head however many layers there are, and the layers'
-# cost grows faster with C than its cost does. A large vocabulary takes over GPT-2 small, and is under 2% of GPT-3.
+# **Verdict.** Half true: it holds in a small model. There is one LM head however many layers there are, and a layer's
+# cost grows as C², but the LM head's only as C. A large vocabulary takes over GPT-2 small, and is under 2% of GPT-3.
 #
-# ## 5. What a count cannot tell you
+# ## 5. What a count cannot tell you (optional)
 #
 # Recent GPUs have special circuits for matrix products in **half precision**: 16-bit numbers, `float16` or `bfloat16`,
 # in place of `float32`. The count of FLOPs is the same.
@@ -568,14 +561,9 @@ plt.show()
 #
 # ### Myth check: "adding useless tokens to the vocabulary can make a model faster"
 #
-# **Predict.** GPT-2 has 50,257 tokens: the hollow points above. We add 47 that are never used, to make 50,304. That is
-# more work. What happens to the LM head's time, on the H100 and on your machine?
-#
-# <details><summary>Answer</summary>
-#
-# On the H100, in half precision, it is nearly seven times *faster*. On a CPU it hardly changes.
-#
-# </details>
+# **Predict.** GPT-2 has 50,257 tokens. (It is drawn as a hollow point, off the line, in the pictures above.) We add 47
+# that are never used, to make 50,304. That is more work. What happens to the LM head's time, on the H100 and on your
+# machine?
 
 # %% tags=["varies", "slow"]
 ODD_AND_PADDED = [50_257, 50_304]
@@ -595,8 +583,8 @@ for name, rows in padding.items():
 draw_bars(["50,257", "50,304"], panels, "vocabulary size V of the LM head")
 
 # %% [markdown]
-# **Verdict.** True. An NVIDIA GPU's fastest routines need each row to start at a round address in memory, which in half
-# precision means sizes that are multiples of 8. 50,304 is 786 × 64, while 50,257 is odd and gets a slower routine. It
+# **Verdict.** True: on the H100 it is nearly seven times faster. In half precision, an NVIDIA GPU's fastest routines
+# need sizes that are multiples of 8. 50,304 is 6,288 × 8, while 50,257 is odd and gets a slower routine. It
 # makes little difference on a CPU, or on the H100 in `float32`. No count of FLOPs would have told you this.
 #
 # ## 6. The logits fill the memory, too
@@ -617,8 +605,8 @@ draw_bars(["50,257", "50,304"], panels, "vocabulary size V of the LM head")
 #
 # ### Exercise: `chunked_cross_entropy`
 #
-# Compute the mean loss without ever making all the logits at once. `hidden` is the body's output, often called the
-# **hidden state**. The name has nothing to do with masks.
+# Compute the mean loss without ever making all the logits at once. `hidden` is what the last block hands to the LM
+# head, often called the **hidden state**. The name has nothing to do with masks.
 #
 # The check asks for:
 # - `hidden` of shape `(N, C)`, the LM head's matrix `w_out` of shape `(V, C)` with no bias, and `targets`, the right
@@ -733,7 +721,7 @@ print("PyTorch agrees with you on the loss:", all(torch.allclose(whole, other) f
 # Take care with the counter: it counts 0 for any operation that it does not know, such as
 # `F.scaled_dot_product_attention` on a CPU's 4-dimensional tensors.
 #
-# ### Another machine
+# ### Another machine (optional)
 #
 # In a terminal, `attnlab bench` runs the sweep and writes a file called `vocab_sweep_<device>_<dtype>.csv`. Run it
 # wherever you can borrow a GPU, put the file beside this notebook, and this cell draws it.
@@ -744,8 +732,8 @@ timing.plot_saved_sweeps()
 # %% [markdown]
 # ## Questions
 #
-# <details><summary>1. A profiler says that <code>print(loss.item())</code> takes most of a training step. Will
-# deleting it make the step many times faster?</summary>
+# <details><summary>1. A tool that times each line says that <code>print(loss.item())</code> takes most of a training
+# step. Will deleting it make the step many times faster?</summary>
 #
 # No. That line is where Python waits for the work that earlier lines launched. Delete it, and the wait moves elsewhere.
 #
@@ -781,7 +769,7 @@ timing.plot_saved_sweeps()
 # 1. **Predict** how the time and the peak memory of your `chunked_cross_entropy` change over chunk sizes 1, 8, 64 and
 #    256.
 # 2. **Run** it in the empty cell. `your_timer(fn)` gives seconds and `timing.peak_bytes(fn)` gives bytes, where `fn`
-#    takes no arguments.
+#    takes no arguments: `fn = lambda: chunked_cross_entropy(...)`.
 # 3. **Explain** why the times are what they are, and choose a size. (What must be read from memory for every chunk?)
 #
 # Write your prediction, your numbers and your explanation, in three to five sentences, in the text cell below the empty

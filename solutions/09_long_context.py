@@ -8,7 +8,7 @@
 # ![You are here: attention, on a long text.](diagrams/09_here.png)
 #
 # - **You will build** a memory estimate, attention that never holds all its scores, and a key-value cache.
-# - **Time** about 60 minutes.
+# - **Time** two sittings: about 50 minutes for sections 1 and 2, and 35 for the rest.
 # - **You need** softmax's shift by the maximum from [notebook 04](04_softmax_peakiness.ipynb), heads from
 #   [notebook 06](06_multi_head.ipynb), and slopes and FLOPs from [notebook 08](08_vocab_bottleneck.ipynb).
 #
@@ -187,14 +187,22 @@ plt.show()
 # </details>
 
 # %%
-numerator = 23.68 / math.e**2 + 30 + 40 / math.e
-denominator = 1.368 / math.e**2 + 1 + 1 / math.e
+old_m, new_m = 2, 4
+correction, sat, down = math.exp(old_m - new_m), math.exp(4 - new_m), math.exp(3 - new_m)
+denominator = 1.368 * correction + sat + down
+numerator = 23.68 * correction + sat * 30 + down * 40
 print(f"block by block: {numerator / denominator:.2f}")
 print(f"all at once:    {F.softmax(torch.tensor([1.0, 2, 4, 3]), 0).dot(torch.tensor([10.0, 20, 30, 40])):.2f}")
 
 # %% [markdown]
-# This is **online softmax**. Every query can do it at the same time, each with its own $m$ and its own sums. Then only
-# one strip of the score matrix exists at any moment.
+# This is **online softmax**. Start with $m = -\infty$ and both sums at 0. Then, for each block:
+#
+# 1. The new $m$ is the larger of the old $m$ and the block's highest score.
+# 2. Multiply both sums by $e^{m_\text{old} - m_\text{new}}$. If $m$ did not rise, that is 1.
+# 3. Add the block's own terms, made with the new $m$.
+#
+# Every query can do this at the same time. Then $m$ and the denominator have the shape `(..., Tq, 1)`, the numerator
+# has `(..., Tq, dv)`, and only one strip of the score matrix exists at any moment.
 #
 # ![Three steps. In each, the scores of two keys are in memory, and they update each query's maximum, denominator and
 # numerator. At the end the numerator is divided by the denominator.](diagrams/09_tiles.png)
@@ -206,7 +214,7 @@ print(f"all at once:    {F.softmax(torch.tensor([1.0, 2, 4, 3]), 0).dot(torch.te
 # The check asks for:
 # - `q` of shape `(..., Tq, d)`, `k` of shape `(..., Tk, d)` and `v` of shape `(..., Tk, dv)`, where Tq may differ from
 #   Tk, and dv from d;
-# - only the output, `(..., Tq, dv)`, of attention that is scaled by $\sqrt{d}$ and has no mask;
+# - only the output, `(..., Tq, dv)`, of attention with no mask, whose scores are divided by $\sqrt{d}$;
 # - no single tensor that holds scores for more than `block_size` keys;
 # - any `block_size` from 1 upwards: it need not divide Tk, and may be larger than Tk;
 # - the right result for scores anywhere between -1,000 and 1,000, even if all of a query's scores are very negative.
@@ -237,8 +245,8 @@ def tiled_attention(q: Tensor, k: Tensor, v: Tensor, block_size: int) -> Tensor:
 
 # %% [markdown]
 # PyTorch's `F.scaled_dot_product_attention`, left to choose its own method, picks a **fused kernel**: one compiled
-# routine that does all the steps. Inside, it does what you just wrote. The method is called **FlashAttention**, and
-# people say three things about it.
+# routine that does all the steps (and nothing to do with Jupyter's kernel). Inside, it does what you just wrote. The
+# method is called **FlashAttention**, and people say three things about it.
 #
 # ### Myth check: "FlashAttention gives exactly the same result as plain attention"
 #
@@ -312,9 +320,14 @@ for name, costs in on_h100.items():
     print(f"T = 16,384, {name:14}: {costs['median_ms'][-1]:5.2f} ms, {costs['peak_mib'][-1]:6,.0f} MiB")
 
 # %% [markdown]
-# **Verdict.** False for a fused kernel. On the H100, the mask cut the time from 1.69 ms to 0.96 ms. That is a little
+# **Verdict.** False for a fused kernel. On the H100, the mask cut the time from 1.69 ms to 0.96 ms. It saves a little
 # less than half, because the tiles on the diagonal must still be computed. (The two use the same memory, so one line
-# hides the other.) Both are far faster than plain attention, because a tile stays in the fast memory on the chip.
+# hides the other.) Both are far faster than plain attention, because a tile stays in the fast memory on the chip. ---
+#
+# **This is the end of the first sitting.** When you come back, click the heading below and choose *Run → Run All Above
+# Selected Cell* (on Colab, *Runtime → Run before*).
+#
+# ---
 #
 # ## 3. The KV cache: do not compute the past again
 #
@@ -342,7 +355,7 @@ for name, costs in on_h100.items():
 # The check asks for:
 # - `q`, `k` and `v` of shape `(B, H, 1, d)`, all for the newest token;
 # - `cache` is `None` for the first token, and after that `(keys, values)`, each of shape `(B, H, t, d)`;
-# - scores scaled by $\sqrt{d}$. The new token attends to every cached token, and to itself;
+# - scores divided by $\sqrt{d}$. The new token attends to every cached token, and to itself;
 # - the tuple `(output, new_cache)`. The output is `(B, H, 1, d)`, and the new cache is `(keys, values)`, each
 #   `(B, H, t + 1, d)` with the newest token last;
 # - the cache that you were given is left unchanged.
@@ -485,7 +498,7 @@ ax.legend(loc="upper left", fontsize=9)
 plt.show()
 
 # %% [markdown]
-# **Verdict.** False at the lengths of GPT-2 and GPT-3. Attention draws level with the feed-forward at T = 2C, and the
+# **Verdict.** False at the lengths of GPT-2 and GPT-3. Attention costs as much as the feed-forward at T = 2C, and the
 # T×T products alone only at T = 4C. In a much longer text they do take over, and tiling does not help.
 #
 # To get past the wall in time, you must change what attention computes. **Sparse attention** lets each query see only
@@ -545,9 +558,10 @@ print("PyTorch agrees with you on caching:", all(agree))
 # that the same thing? (`SmallModel` has no positions, so they play no part.)
 #
 # 1. **Predict** whether the two ways give the same logits, in `SmallModel(layers=1)` and in `SmallModel(layers=2)`.
-# 2. **Run** it in the empty cell, on six tokens of your choice below 100. Start from `caches = {}`, and call
-#    `model(tokens[:1], caches)` up to `model(tokens[:5], caches)`. Cut the oldest token out of each `caches[number]`.
-#    Then compare `model(tokens, caches)` with `model(tokens[1:], None)`.
+# 2. **Run** it in the empty cell, on six tokens of your choice below 100. Make `model = SmallModel(layers=1)` and
+#    `caches = {}`, and call `model(tokens[:1], caches)` up to `model(tokens[:5], caches)`. Replace each
+#    `caches[number]` by `(keys[:, :, 1:], values[:, :, 1:])`. Then compare `model(tokens, caches)` with
+#    `model(tokens[1:], None)`. A difference near 1e-6 is only rounding.
 # 3. **Explain** the two results.
 #
 # Write your prediction, your numbers and your explanation, in three to five sentences, in the text cell below the empty

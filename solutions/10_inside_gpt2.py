@@ -130,6 +130,8 @@ plt.show()
 # ![First, "ran" reads the token before it and notes "I follow fox". Then the second "fox" asks "who follows fox?",
 # finds "ran" and copies it.](diagrams/10_induction.png)
 #
+# The arrows show which way the information goes.
+#
 # 1. A **previous-token head** has each token read the one before it. Now "ran" carries a note: "I follow fox".
 # 2. In a later layer, an **induction head** at the second "fox" asks "who follows fox?". It finds that note in the key
 #    of "ran", and copies "ran" as its prediction.
@@ -347,8 +349,8 @@ for first in ("Mary", "The", ","):
 # Now search with your scores. The text is 25 *random* tokens, and then the same 25 again. Knowing English cannot help
 # the model here: only copying can.
 #
-# **Predict.** Nobody told this model to have induction heads. Of its 72 heads, how many give more than 0.4 of their
-# weight to that one key: none, a few, or most?
+# **Predict.** Nobody told this model to have induction heads. Of its 72 heads, how many have an induction score above
+# 0.4: none, a few, or most?
 #
 # <details><summary>Answer</summary>
 #
@@ -381,8 +383,8 @@ for ax, name, scores in zip(
     plots.panels(2, width=5), ("Previous-token", "Induction"), (previous, induction), strict=True
 ):
     plots.heatmap(scores, title=f"{name} score", xlabel="head", ylabel="layer", limits=(0, 1), ax=ax)
-    best = [f"{layer}.{head} ({scores[layer, head]:.2f})" for layer, head in ranked(scores)[:5]]
-    print(f"{name} heads:", ", ".join(best))
+    best = [f"head {layer}.{head} scores {scores[layer, head]:.0%}" for layer, head in ranked(scores)[:5]]
+    print(f"{name}:", *best, sep="\n  ")
 plt.show()
 
 # %% [markdown]
@@ -400,8 +402,9 @@ head_pictures.draw_heads(repeat_weights, [ranked(previous)[0], ranked(induction)
 # ## 5. Does the model need them?
 #
 # The myth check warned that looking is not the same as mattering. The real test is an **ablation**: set a head's output
-# to zero, and see what breaks. We measure the loss at each position, on new random tokens, so as not to test the heads
-# on the text that chose them. As a **control**, we also zero five other heads from the same layers.
+# to zero, and see what breaks. We zero the five best induction heads, and measure the loss at each position, on new
+# random tokens, so as not to test the heads on the text that chose them. As a **control**, we also zero five other
+# heads from the same layers.
 #
 # **Predict.** What happens to the loss when the repeat begins? And with the top five induction heads zeroed?
 #
@@ -417,7 +420,7 @@ need_model()
 
 
 def losses(model: gpt2.Model, token_ids: Tensor, zeroed: Collection[tuple[int, int]] = ()) -> Tensor:
-    """How surprised the model is by the token after each position. After the last, the text would start again."""
+    """The cross-entropy at each position, against the next token. The last position's target is the first token."""
     prediction = torch.distributions.Categorical(logits=gpt2.forward(model, token_ids, gpt2_attention, zeroed))
     return -prediction.log_prob(token_ids.roll(-1))[0]
 
@@ -460,7 +463,7 @@ plt.show()
 # %% [markdown]
 # In the first half the tokens cannot be predicted, and the three lines agree. A few tokens into the repeat, the intact
 # model's loss falls almost to 0: it copies. So does the model without five other heads. Without the five that *your
-# score* picked, the loss only halves. A loss of 6 gives the right token a probability of $e^{-6}$, or 1 in 400.
+# score* picked, the loss falls only to about 6. That gives the right token a probability of $e^{-6}$, or 1 in 400.
 #
 # ### Myth check: "if zeroing a head changes little, that head does nothing"
 #
@@ -569,12 +572,13 @@ for name, a, b in zip(("outputs", "weights"), yours, built_in, strict=True):
 # ## Your experiment
 #
 # **Does the first half of the story hold?** Section 2 said that induction heads read a note, which a previous-token
-# head writes. We tested the readers, and never the writer. The model has one clear previous-token head, 2.11.
+# head writes. We tested the readers, and never the writer. The model has one clear previous-token head: 2.11,
+# which is head 11 of layer 2.
 #
 # 1. **Predict** the loss on the repeat with head 2.11 zeroed. Is it nearer 1, as in the whole model, or 6, as without
 #    the five induction heads?
-# 2. **Run** it in the empty cell, with a control. `losses(model, repeated_tokens(seed), zeroed)[PERIOD:]` holds the
-#    losses on the repeat. Then zero more heads: `ranked(previous[:3])` lists those of layers 0 to 2, best first.
+# 2. **Run** it in the empty cell: `losses(model, repeated_tokens(1), [(2, 11)])[PERIOD:].mean()`. As a control, zero
+#    another head of layer 2 in its place. Then zero the best eight of layers 0 to 2: `ranked(previous[:3])[:8]`.
 # 3. **Explain** what your numbers say of the story.
 #
 # Write your prediction, your numbers and your explanation, in three to five sentences, in the text cell below the empty

@@ -72,11 +72,12 @@ def draw_arrows(words_in_front: int, distance: int) -> None:
     plt.show()
 
 
-plots.slider(draw_arrows, words_in_front=range(5), distance=[1, 2, 3, 5, 13])
+plots.slider(draw_arrows, words_in_front=range(7), distance=[0, 1, 13])
 
 # %% [markdown]
 # Only the second slider changes the score. Each token is turned by its *own* position, and yet the score depends on
-# the **distance** between the two. Nobody had to compute that distance.
+# the **distance** between the two. Nobody had to compute that distance. (It is the query's position minus the key's, so
+# it has a sign: one back and one ahead are different distances.)
 #
 # But compare the distances 1 and 13. Twelve steps of 30° make a full circle, so this head cannot tell them apart.
 #
@@ -106,7 +107,7 @@ plots.slider(draw_arrows, words_in_front=range(5), distance=[1, 2, 3, 5, 13])
 # The check asks for:
 # - `positions`, a tensor of integers of shape `(..., T)`. They can be in any order, and as large as several thousand;
 # - a float32 result of shape `(..., T, d/2)`, where d is even, on the device of `positions`;
-# - the angles as the formula gives them, for any `base`. Do not take off whole circles.
+# - the angles as the formula gives them, for any `base`. They may be larger than 2π: do not reduce them.
 
 
 # %% tags=["answer"]
@@ -123,11 +124,11 @@ def rotary_angles(positions: Tensor, head_dim: int, base: float = 10000.0) -> Te
 # Draw your angles for d = 8 as the hands of four clocks. The slider sets the position.
 def draw_clocks(position: int) -> None:
     angles = rotary_angles(torch.tensor([position]), 8)[0].tolist()
-    for pair, (ax, angle) in enumerate(zip(plots.panels(4, width=2, height=2.3), angles, strict=True)):
+    for pair, (ax, angle) in enumerate(zip(plots.panels(4, width=2, height=2.5), angles, strict=True)):
         ax.add_patch(plt.Circle((0, 0), 1, fill=False, color=plots.GREY))
         ax.plot([0, 1], [0, 0], ":", color=plots.GREY)
         ax.arrow(0, 0, math.cos(angle), math.sin(angle), width=0.04, length_includes_head=True, color=plots.BLUE)
-        ax.set(title=f"pair {pair}: {angle:.4g}", xlim=(-1.1, 1.1), ylim=(-1.1, 1.1), aspect="equal")
+        ax.set(title=f"pair {pair}\n{angle:.4g} radians", xlim=(-1.1, 1.1), ylim=(-1.1, 1.1), aspect="equal")
         ax.axis("off")
     plt.show()
 
@@ -135,7 +136,8 @@ def draw_clocks(position: int) -> None:
 plots.slider(draw_clocks, position=[0, 1, 2, 3, 10, 20, 30, 100, 200, 1000, 2000])
 
 # %% [markdown]
-# From position 1 to 2, only the first hand moves much. From 1,000 to 2,000, only the last is easy to follow.
+# Move the slider from position 1 to 2: only the first hand moves much. From 1,000 to 2,000, only the last is easy to
+# follow.
 #
 # ## 3. Turn the pairs
 #
@@ -165,7 +167,7 @@ plots.slider(draw_clocks, position=[0, 1, 2, 3, 10, 20, 30, 100, 200, 1000, 2000
 print(torch.tensor([1000.0, 1001.0, 1002.0, 1003.0]).bfloat16())
 
 # %% [markdown]
-# Three different positions have become one. A well-known library had this bug.
+# Three different positions have become one. So take the sines and cosines in float32, and convert only afterwards.
 #
 # ### Exercise: `apply_rotary`
 #
@@ -200,7 +202,8 @@ def apply_rotary(x: Tensor, angles: Tensor) -> Tensor:
 #
 # <details><summary>Answer</summary>
 #
-# Diagonal stripes, since a diagonal holds the cells of one distance. It does not change.
+# Diagonal stripes, since a diagonal holds the cells of one distance. (The stripes above and below the middle differ, as
+# their distances have opposite signs.) Starting at 1,000 changes nothing.
 #
 # </details>
 
@@ -229,7 +232,7 @@ plt.show()
 # ### Myth check: "rotary positions make attention fade with distance"
 #
 # **Predict.** We score one query against one key at distances up to 1,000. Does the score fall when the two are equal?
-# When they are unrelated?
+# When they are unrelated? And when the key is the query, already turned by 600 positions?
 
 
 # %%
@@ -243,7 +246,7 @@ turned_ones = apply_rotary(ones, rotary_angles(torch.tensor([600]), 64))
 curves = {
     "Query and key all ones": score_by_distance(ones[0], ones[0]),
     "Random query and key": score_by_distance(q, k),
-    "The key starts 600 steps round": score_by_distance(ones[0], turned_ones[0]),
+    "Key = query turned by 600": score_by_distance(ones[0], turned_ones[0]),
 }
 
 # %% tags=["folded"]
@@ -261,7 +264,7 @@ plt.show()
 #
 # ## 4. Train it
 #
-# Let us see a head learn that. The task is that of notebook 10's previous-token head: in a row of 16 random tokens,
+# Let us see a head learn that. The task is to be a previous-token head: in a row of 16 random tokens,
 # each must say which token stands just before it. The model is one causal head with no residual connection, so
 # attention has to do all the work. It comes in three kinds:
 #
@@ -338,8 +341,8 @@ for kind, model in models.items():
 
 # %% [markdown]
 # With no positions, a token can only guess among the tokens that it sees. The learned model has memorised 15 facts, of
-# the form "position 7 reads position 6". Rows 1,000 and up of its table were never trained, so there it does no better
-# than guessing. The rotary model has learned one fact, "read one back", and that holds anywhere.
+# the form "position 7 reads position 6". Rows 1,000 and up of its table were never trained, so there it is no better
+# than the model with no positions. The rotary model has learned one fact, "read one back", and that holds anywhere.
 #
 # ### Myth check: "with rotary positions, a model works at any length"
 #
@@ -366,15 +369,16 @@ ax.legend(loc="center left")
 plt.show()
 
 # %% [markdown]
-# **Verdict.** False. Large *positions* do no harm, but large *distances* do. Training pushed down the scores at
-# distances up to 15, and never saw the others. Some of those happen to score higher than "one back", and take its
-# weight. Hide them, and the model is perfect again. So models that read long texts are also trained on some long texts.
+# **Verdict.** False. With rotary positions, large *positions* do no harm, but large *distances* do. Training pushed
+# down the scores at distances up to 15, and never saw the others. Some of those happen to score higher than "one back",
+# and take its weight. Hide them, and the model is perfect again. So models that read long texts are also trained on
+# some long texts.
 #
 # ## 5. Positions in a padded batch
 #
 # To write several texts at once, we pad the shorter ones on the *left*, so that all their newest tokens stand in the
-# last column. Pads can end up in the middle, too: when a second, padded question is added to each of several
-# conversations. A mask hides the pads. But `torch.arange(T)` still counts them as positions.
+# last column. If we later add more padded text to each row, pads end up in the middle, too. A mask hides the pads. But
+# `torch.arange(T)` still counts them as positions.
 #
 # ### Myth check: "with rotary positions, masked pads on the left change nothing"
 #
@@ -414,7 +418,12 @@ report_moves(lambda real: torch.arange(11)[None])
 #
 # ### Exercise: `positions_from_mask`
 #
-# Give each token the position that it would have with no padding.
+# Give each token the position that it would have with no padding:
+#
+# | | pad | pad | the | cat | pad | sat |
+# |---|---|---|---|---|---|---|
+# | `real` | False | False | True | True | False | True |
+# | position | 0 | 0 | 0 | 1 | 0 | 2 |
 #
 # The check asks for:
 # - `real`, a bool tensor of shape `(B, T)` that is True on real tokens and False on pads;
@@ -456,8 +465,8 @@ print("PyTorch agrees with you on the turn:", torch.allclose(apply_rotary(x, ang
 #
 # </details>
 #
-# <details><summary>2. A KV cache holds keys that have been turned. Must they be turned again when a new token
-# arrives?</summary>
+# <details><summary>2. A KV cache (notebook 09) stores the earlier tokens' keys, already turned. Must they be turned
+# again when a new token arrives?</summary>
 #
 # No. A key's angle depends on its own position, which does not change. The new query has a larger angle, and that makes
 # every distance one greater.
@@ -482,7 +491,7 @@ print("PyTorch agrees with you on the turn:", torch.allclose(apply_rotary(x, ang
 #
 # **Which hands does the model read?** The trained rotary model has 16 pairs, from the fastest, 0, to the slowest, 15.
 # After `model = models["rotary"]`, the line `model.turning[:4] = 0` stops the first four from turning, and
-# `model.turning[:] = 1` starts them all again.
+# `model.turning[:] = 1` starts them all again. Do that after each try.
 #
 # 1. **Predict** which hurts more: stopping the 4 fastest pairs, or the 8 slowest.
 # 2. **Run** it in the empty cell, with `accuracy(model)`. Then find out how few pairs can be left turning.

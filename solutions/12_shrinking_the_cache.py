@@ -8,9 +8,9 @@
 # ![You are here: what attention keeps while the model writes.](diagrams/12_here.png)
 #
 # - **You will build** a count of the cache's bytes, grouped-query attention, a sliding window, and latent scores.
-# - **Time** about 55 minutes, and 15 more for section 5, which no later notebook needs.
-# - **You need** heads from [notebook 06](06_multi_head.ipynb), and the KV cache from
-#   [notebook 09](09_long_context.ipynb).
+# - **Time** two sittings: about 40 minutes for sections 1 to 3, and 45 for the rest.
+# - **You need** heads from [notebook 06](06_multi_head.ipynb), FLOPs from [notebook 08](08_vocab_bottleneck.ipynb), and
+#   the KV cache from [notebook 09](09_long_context.ipynb).
 #
 # An exercise on tensors keeps its input's dtype and device (give any tensor that you create `device=x.device`), lets
 # gradients flow, and leaves its inputs unchanged. For help, give `hint` an exercise in a new cell: `hint(cache_bytes)`.
@@ -39,9 +39,10 @@ from attnlab import check, hint, plots, progress, text, timing, training
 # cache again for every token.](diagrams/12_two_stages.png)
 #
 # Here is one attention layer with C = 1,024 and 8 heads. As in real systems, its cache is made at full size and then
-# filled in, so that nothing has to be copied when it grows.
+# filled in, so that nothing has to be copied when it grows. You need not read its code.
 
-# %%
+# %% tags=["folded"]
+# run_layer(x, cache, cached) is the layer, and median_ms(fn) times a function.
 layer_in, layer_out = nn.Linear(1024, 3 * 1024), nn.Linear(1024, 1024)
 
 
@@ -99,21 +100,29 @@ def ms_a_token(users: int, cached: int) -> float:
     return median_ms(step) / users
 
 
-for ax, cached in zip(plots.panels(2, height=2.9, sharey=True), (16, 2048), strict=True):
-    ax.bar_label(ax.bar(["1 user", "16 users"], [ms_a_token(1, cached), ms_a_token(16, cached)]), fmt="%.2f")
-    ax.set(title=f"{cached:,} tokens in each cache", ylabel="time for each token (ms)", ymargin=0.15)
+for ax, cached in zip(plots.panels(2, height=2.9), (16, 2048), strict=True):
+    alone, together = (min(ms_a_token(users, cached) for _ in range(2)) for users in (1, 16))
+    ax.bar_label(ax.bar(["1 user", "16 users"], [alone, together]), fmt="%.2f")
+    ax.set(
+        title=f"{cached:,} cached tokens: {alone / together:.1f} times as fast",
+        ylabel="time for each token (ms)",
+        ymargin=0.15,
+    )
 plt.show()
 
 # %% [markdown]
 # **Verdict.** Half true. Users share the parameters, so short conversations become several times cheaper. But each user
-# has a cache of their own, and every step fetches all of it. In a long conversation most of the time goes there. The
-# caches also fill the memory, which limits how many users fit. So a smaller cache makes a model both faster and
-# cheaper.
+# has a cache of their own, and every step fetches all of it. In a long conversation most of the time goes there, so the
+# gain is far smaller. (If your two gains are alike, the machine was busy: run the cell again.) The caches also fill the
+# memory, which limits how many users fit. So a smaller cache makes a model both faster and cheaper.
 #
 # ## 2. How large is the cache?
 #
 # So far, every head has had keys and values of its own. Soon several heads will share theirs. Heads that share are
 # called a **group**, and the cache holds one key and one value for each group. With no sharing, each head is a group.
+#
+# ![Six query heads and two groups. Heads 0, 1 and 2 read the keys and values of group 0, and heads 3, 4 and 5 read
+# those of group 1.](diagrams/12_groups.png)
 #
 # ### Exercise: `cache_bytes`
 #
@@ -156,8 +165,8 @@ for name, (layers, heads, groups, head_dim) in MODELS.items():
     print(f"{name:12} {heads:6} {groups:7} {one:15,} {many / 1e9:22.1f}")
 
 # %% [markdown]
-# Llama 3 is the larger model, and has a quarter of the cache. To shrink a product, shrink one of its factors. The next
-# three sections take one each.
+# Llama 3 is the larger model, but with 8 groups in place of 32 it has a quarter of the cache. To shrink a product,
+# shrink one of its factors. The next three sections take one each.
 #
 # ![The cache has a row of features for each token, in each head. It can keep fewer heads, fewer tokens or fewer
 # features.](diagrams/12_three_ways.png)
@@ -168,14 +177,12 @@ for name, (layers, heads, groups, head_dim) in MODELS.items():
 # group ask different questions of the same keys. This is **grouped-query attention**, or GQA. With G = H it is ordinary
 # multi-head attention, and with G = 1 it is called multi-query attention.
 #
-# ![Six query heads and two groups. Heads 0, 1 and 2 read the keys and values of group 0, and heads 3, 4 and 5 read
-# those of group 1.](diagrams/12_groups.png)
-#
 # **Predict.** With 12 heads in 3 groups, which group does head 5 read?
 #
 # <details><summary>Answer</summary>
 #
-# Group 1, which serves heads 4 to 7. Neighbours share: the heads are not dealt out to the groups in turn.
+# Group 1, which serves heads 4 to 7. Neighbours share: the heads read groups 0, 0, 0, 0, 1, 1, ... and not 0, 1, 2, 0,
+# 1, 2, ...
 #
 # </details>
 #
@@ -186,7 +193,7 @@ for name, (layers, heads, groups, head_dim) in MODELS.items():
 #
 # The check asks for:
 # - `q` of shape `(B, H, Tq, d)`, `k` of shape `(B, G, Tk, d)` and `v` of shape `(B, G, Tk, dv)`, where G divides H;
-# - head h to read group `h // (H // G)`, with its scores scaled by $\sqrt{d}$;
+# - head h to read group `h // (H // G)`, with its scores divided by $\sqrt{d}$;
 # - `mask` is `None`, or a bool tensor with 2 or 4 dimensions that broadcasts to `(B, H, Tq, Tk)`, so it can differ
 #   between heads. True means "may attend", and every query has such a key. Nothing else is hidden;
 # - only the output, `(B, H, Tq, dv)`.
@@ -213,8 +220,8 @@ def grouped_query_attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None
 # ### Myth check: "with fewer groups, a decoding step is faster"
 #
 # We time one step of a layer like Llama's: 32 heads, d = 128, and 2,048 tokens in the cache. Beside yours are two other
-# ways. One copies each group's keys and values for each of its heads. The other copies nothing: it treats a group's
-# queries as the *rows* of one head, as if they were several tokens.
+# ways. One copies each group's keys and values for each of its heads. The other copies nothing. It views the queries,
+# `(B, H, 1, d)`, as `(B, G, H/G, d)`: G heads, each with several *rows* of queries. That is ordinary attention.
 #
 # **Predict.** From 32 groups to 1, the cache becomes 32 times smaller. Which of the three ways get faster?
 
@@ -245,13 +252,21 @@ plt.show()
 # **Verdict.** Half true: it depends on the code. Copying builds the large cache again at every step, so the model
 # stores less and still fetches as much. With queries as rows, each key is fetched once for its whole group, and the
 # time falls with the cache. If yours looks like the middle picture, it copies. (`@` also copies when it broadcasts over
-# the heads.) Well-known libraries have done the same, and your answer is right as it is.
+# the heads.) Your answer is right all the same.
+#
+# ---
+#
+# **This is the end of the first sitting.** When you come back, click the heading below and choose *Run → Run All Above
+# Selected Cell* (on Colab, *Runtime → Run before*).
+#
+# ---
 #
 # ## 4. Fewer tokens: a sliding window
 #
 # If each query sees only the latest few tokens, the cache can drop all the others, and stops growing. That is a
 # **sliding window**. A window of 3 holds the query's own token and the 2 before it. Models often keep the very first
-# tokens too, as the **sinks** that you met in notebook 10. In notebook 13 you will see what happens without them.
+# tokens too, because heads rest their spare weight on them. They are called **sinks**. In notebook 13 you will see what
+# happens without them.
 #
 # With a cache, the mask is no longer square. There are `total` keys, but only the `new` tokens have queries, and those
 # are the *last* ones. So the mask is the bottom of the square one.
@@ -325,7 +340,9 @@ plt.show()
 # layers reach exactly L × (`window` - 1) back. But look at the axis: what has been handed on so often arrives faintly.
 # Many models therefore mix layers that have a window with a few that see everything.
 #
-# ## 5. Fewer features: a latent
+# ## 5. Fewer features: a latent (optional)
+#
+# Nothing later needs this section, so you can go on to section 6. In a graded course, its exercise still has marks.
 #
 # All of a token's keys and values are made from one vector. So why not cache one short vector, and make them from that
 # when they are needed? It is called the token's **latent**, and has r features. Head h's key is `w_up[h]`, a `(d, r)`
@@ -354,8 +371,8 @@ plt.show()
 # - `q` of shape `(B, H, Tq, d)`, `latent` of shape `(B, Tk, r)`, which all the heads share, and `w_up` of shape
 #   `(H, d, r)`;
 # - the raw scores, `(B, H, Tq, Tk)`, with no scale, mask or softmax;
-# - the keys are never formed, not even one head's: no tensor reaches B × Tk × d entries. This is checked where d is
-#   larger than H × r and H × Tq, and Tk is far larger still.
+# - the keys are never formed, not even one head's. The check uses a long cache and a short latent, and watches that no
+#   tensor of yours reaches B × Tk × d entries.
 
 
 # %% tags=["answer"]
@@ -411,7 +428,7 @@ class Block(nn.Module):
 
 
 # %% tags=["folded"]
-# held_out_loss(groups, window, seed) builds a model from two such blocks, trains it, and tests it on other text.
+# held_out_loss(groups, window, seed, steps) builds a model from two such blocks, trains it, and tests it on other text.
 class SmallModel(nn.Module):
     def __init__(self, vocab: int, groups: int, window: int) -> None:
         super().__init__()
@@ -422,7 +439,7 @@ class SmallModel(nn.Module):
         return self.rest(self.embed(token_ids) + self.places).mT  # (B, V, T), as cross_entropy takes them
 
 
-def held_out_loss(groups: int = 4, window: int = 32, seed: int = 0) -> float:
+def held_out_loss(groups: int = 4, window: int = 32, seed: int = 0, steps: int = 300) -> float:
     pages = text.default_text()
     vocabulary = text.Vocabulary(pages)
     train_ids, held_out = text.split_text(vocabulary.encode(pages), 33)
@@ -433,7 +450,7 @@ def held_out_loss(groups: int = 4, window: int = 32, seed: int = 0) -> float:
 
     torch.manual_seed(seed)
     model, label = SmallModel(len(vocabulary), groups, window), f"groups {groups}, window {window:2}"
-    training.train(model, batch, F.cross_entropy, steps=300, learning_rate=1e-2, cool_down=True, label=label)
+    training.train(model, batch, F.cross_entropy, steps=steps, learning_rate=1e-2, cool_down=True, label=label)
     runs = text.spread_windows(held_out, 256, 33)
     with torch.no_grad():
         return F.cross_entropy(model(runs[:, :32]), runs[:, -32:]).item()
@@ -486,7 +503,7 @@ for name, options in {
 #
 # </details>
 #
-# <details><summary>2. Two heads share their keys and values. Must they have the same weights?</summary>
+# <details><summary>2. Two heads share their keys and values. Must they have the same attention weights?</summary>
 #
 # No. Their queries differ, so they can read different tokens.
 #
@@ -513,7 +530,9 @@ for name, options in {
 #
 # 1. **Predict** the loss with windows of 8, 2 and 1, beside the loss above.
 # 2. **Run** it in the empty cell. Run one setting with a second `seed`, to see which differences are only chance.
-# 3. **Explain** the results. Would you give a chat model the window that did best here?
+# 3. **Explain** the results. How far back can each model reach? And it trains for only 300 steps: what must it learn
+#    with a long window that it need not learn with a short one? If you have a minute or two, test your explanation with
+#    `steps=3000`.
 #
 # Write your prediction, your numbers and your explanation, in three to five sentences, in the text cell below the empty
 # one. A wrong prediction costs no marks.
@@ -528,15 +547,14 @@ for (window, seed), loss in results.items():
 # I expected the loss to rise as the window shrank. But it fell: 2.16 with all 32 characters, 2.08 with 8 and 1.98 with
 # 2, while a second seed moved it by only 0.02. With a window of 1 a token reads only itself, and the loss jumped to
 # 2.45. In so short a training the model learns little but spelling, which needs the last two or three characters; two
-# layers with a window of 2 reach exactly those, and the model need not first learn where to look. A chat model must
-# find a name or a question from hundreds of tokens back, which this test never asks for, so I would not give it this
-# window.
+# layers with a window of 2 reach exactly those, and the model need not first learn where to look. With 3,000 steps the
+# order turned round, to 1.51 with all 32 characters and 1.61 with 2, so the short window only helps at the start.
 #
 # **Rubric (2 points).**
 # - 1: reports that windows of 8 and 2 are no worse than the whole context and that 1 is clearly worse, and compares the
 #   differences with that between two seeds. The exact losses vary.
-# - 1: explains that this small model uses only the last few characters, and does not carry the result over to a model
-#   that needs distant tokens.
+# - 1: explains that after so little training the model uses only the last few characters, which a short window picks
+#   out for it, and does not conclude that short windows are always better. The long run is not required.
 # ### END SOLUTION
 
 # %% [markdown]

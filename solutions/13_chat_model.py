@@ -1,16 +1,17 @@
 # %% [markdown]
 # # 13 · A chat model: can your own attention answer you?
 #
-# You now know every part of a modern language model. Here you join four of them into one layer, and put it in all 30
+# You have built every part of a modern model's attention. Here you join them into one layer, and put it in all 30
 # layers of a real chat model. It will answer a question of yours, on your code. Then you will break it, to learn how a
 # bug in attention shows itself, and how it can hide.
 #
 # ![You are here: today's attention, and choosing the next token.](diagrams/13_here.png)
 #
 # - **You will build** the attention layer of Llama and its relatives, and the rule by which chat models choose a token.
-# - **Time** about 60 minutes.
-# - **You need** the KV cache from [notebook 09](09_long_context.ipynb), rotary positions from
-#   [notebook 11](11_rotary_positions.ipynb), and groups and windows from [notebook 12](12_shrinking_the_cache.ipynb).
+# - **Time** two sittings: about 45 minutes for sections 1 and 2, and 50 for the rest.
+# - **You need** the KV cache from [notebook 09](09_long_context.ipynb), sinks from
+#   [notebook 10](10_inside_gpt2.ipynb), rotary positions from [notebook 11](11_rotary_positions.ipynb), and groups and
+#   windows from [notebook 12](12_shrinking_the_cache.ipynb).
 # - **Download** 271 MB, once, in section 4. Both exercises come before it, and their checks need no download.
 #
 # Every exercise keeps its input's dtype and device (give any tensor that you create `device=x.device`), lets gradients
@@ -70,7 +71,7 @@ rotary_angles, apply_rotary = spare_angles, spare_rotary
 # | positions | a table, added once | rotary, in every layer, with a base of 100,000 | 11 |
 # | heads | 12 | 9, in 3 groups | 12 |
 # | norm | LayerNorm | RMSNorm | 05 |
-# | feed-forward | one projection, then GELU | **SwiGLU**: two projections, of which one scales the other | 07 |
+# | feed-forward | two projections, with GELU between | **SwiGLU**: a third projection scales the features | (new) |
 # | biases | everywhere | none | |
 #
 # ## 2. The attention layer
@@ -116,7 +117,7 @@ apply_rotary = mine("apply_rotary", spare_rotary)
 #   with no bias. G divides H, and head h reads group `h // (H // G)`;
 # - `cache` is `None`, so that t = 0, or `(keys, values)`, each `(B, G, t, d)`, with the keys already turned;
 # - the new queries and keys turned at positions t to t + T - 1, with the given `base`;
-# - scores scaled by $\sqrt{d}$, and always causal: a new token sees the cache, the new tokens before it, and itself;
+# - scores divided by $\sqrt{d}$, and always causal: a new token sees the cache, the new tokens before it, and itself;
 # - `mask` is `None`, or a bool tensor with 2 or 4 dimensions that broadcasts to `(B, H, T, t + T)`. Where it is False
 #   it hides more, but never a token from itself;
 # - the tuple `(output, new_cache)`. The output is `(B, T, C)`, and the new cache is `(keys, values)`, each
@@ -177,6 +178,13 @@ for piece in x.split([3, 2, 1], dim=1):
 print("The same outputs:", torch.allclose(torch.cat(outputs, dim=1), whole, atol=1e-5))
 
 # %% [markdown]
+# ---
+#
+# **This is the end of the first sitting.** When you come back, click the heading below and choose *Run → Run All Above
+# Selected Cell* (on Colab, *Runtime → Run before*).
+#
+# ---
+#
 # ## 3. Choosing a token
 #
 # Greedy decoding gives the same reply every time, and often repeats itself. Drawing from all the probabilities has the
@@ -205,7 +213,7 @@ print(values, places, torch.zeros_like(values).scatter(-1, places, values))
 
 # %% [markdown]
 # The check asks for:
-# - `probabilities` of shape `(..., V)`, where `...` is zero or more leading dimensions, and `top_p` between 0 and 1;
+# - `probabilities` of shape `(..., V)`, where `...` is zero or more leading dimensions, and 0 < `top_p` < 1;
 # - in each row, the fewest of the likeliest tokens whose total reaches `top_p` are kept, and the others are exactly 0;
 # - a result of the same shape, with the tokens in their first order, in which each row sums to 1.
 #
@@ -238,7 +246,7 @@ def draw_nucleus(top_p: float) -> None:
         ax.bar(torch.arange(6) - 0.2, before, width=0.4, color="0.75", label="before")
         ax.bar(torch.arange(6) + 0.2, nucleus(before, top_p), width=0.4, label="your nucleus")
         ax.set(title=f'"{start} ..."', xticks=range(6), xticklabels=list(words), ylabel="probability", ylim=(0, 1.05))
-    ax.legend()
+    ax.legend(title=f"top_p = {top_p}")
     plt.show()
 
 
@@ -284,29 +292,28 @@ print(model.words(llama.chat_prompt(model, FRANCE)))
 need_model()
 
 
-def write(
-    token_ids: Tensor, top_p: float | None = None, most: int = 50, attention: Callable | None = None
-) -> Iterator[int]:
-    """Continue the text until the turn ends. With no top_p, take the likeliest token each time."""
+def write(token_ids: Tensor, top_p: float = 0, most: int = 50, attention: Callable | None = None) -> Iterator[int]:
+    """Continue the text until the turn ends. With a top_p of 0, take the likeliest token each time."""
     caches: dict[int, Cache] = {}
     for _ in range(most):  # the first turn is the prefill, and the others decode one token each
         logits = llama.forward(model, token_ids, attention or llama_attention, caches)[0, -1]
-        token = logits.argmax() if top_p is None else nucleus(logits.softmax(-1), top_p).multinomial(1)
+        token = logits.argmax() if top_p <= 0 else nucleus(logits.softmax(-1), top_p).multinomial(1)
         if token == model.end_of_turn:
             return
         yield int(token)
         token_ids = token.view(1, 1)
 
 
-def ask(question: str, **options: object) -> None:
-    llama.show_reply(model, write(llama.chat_prompt(model, question), **options))
+def ask(question: str, top_p: float = 0, most: int = 50) -> None:
+    if llama.show_reply(model, write(llama.chat_prompt(model, question), top_p, most)) == most:
+        print(f"[Cut off after {most} tokens. For a longer reply, raise MOST_TOKENS.]")
 
 
 ask(FRANCE)
 
 # %% [markdown]
-# Every token of that reply went through your function 30 times. Now ask a question of your own, in English. Run the two
-# cells again for another reply, and try a `TOP_P` of 0.1 and of 0.99.
+# Every token of that reply went through your function 30 times. Now ask a question of your own, in English and under
+# 350 words. Run the two cells again for another reply, and try a `TOP_P` of 0.1 and of 0.99.
 
 # %% tags=["practice"]
 QUESTION = "Give me one tip for learning to cook."
@@ -331,7 +338,7 @@ ask(QUESTION, top_p=TOP_P, most=MOST_TOKENS)
 need_model()
 unfinished = "<|im_start|>user\nI am planning a trip to Paris. Can you"
 print(unfinished, end="")
-llama.show_reply(model, write(model.encode(unfinished), most=20))
+_ = llama.show_reply(model, write(model.encode(unfinished), most=20))
 
 # %% [markdown]
 # **Verdict.** True. It writes your part as readily as its own. Taking turns is the work of the template, and of the
@@ -339,8 +346,8 @@ llama.show_reply(model, write(model.encode(unfinished), most=20))
 #
 # ## 5. Break it
 #
-# Here are four bugs, of which real libraries have shipped at least three. None raises an error. Each is made by handing
-# your right function slightly wrong arguments, so you need not change it.
+# Here are four bugs, of which at least three have been found in real libraries. None raises an error. Each is made by
+# handing your right function slightly wrong arguments, so you need not change it.
 #
 # | bug | what goes wrong |
 # |---|---|
@@ -390,7 +397,7 @@ BUGS = {
 # %% tags=["download"]
 need_model()
 for name, broken in BUGS.items():
-    print(f"{name:18}", repr(model.decode(torch.tensor([*write(llama.chat_prompt(model, FRANCE), None, 9, broken)]))))
+    print(f"{name:18}", repr(model.decode(torch.tensor([*write(llama.chat_prompt(model, FRANCE), 0, 9, broken)]))))
 
 # %% [markdown]
 # One bug gives noise, two give English that misses the point, and one gives a perfect reply. A better test uses a
@@ -447,7 +454,8 @@ def weights_on_first() -> Tensor:
 
     def watched(x: Tensor, w_q: Tensor, w_k: Tensor, w_v: Tensor, w_o: Tensor, *rest: object, **_: object) -> tuple:
         output, (keys, values) = llama_attention(x, w_q, w_k, w_v, w_o, *rest)
-        marked = keys[:, :, :1], torch.ones_like(values[:, :, :1])
+        marked = keys[:, :, :1], torch.ones_like(values[:, :, :1])  # a cache of the first token, with a value of 1
+        # 0 * w_v gives the other tokens a value of 0, and torch.eye in place of w_o keeps the heads apart.
         shares, _ = llama_attention(x[:, 1:], w_q, w_k, 0 * w_v, torch.eye(len(w_o)), *rest, cache=marked)
         found.append(shares[0, 31:].mean(dim=0).view(model.heads, -1)[:, 0])  # queries from position 32 on
         return output, (keys, values)
@@ -492,8 +500,8 @@ for name, mask in masks.items():
     print(f"{name:24} loss {passage_loss(llama_attention, mask):5.2f}")
 
 # %% [markdown]
-# **Verdict.** False. Without the first token the loss jumps, and keeping another old token does not help. Keep that
-# one, and a model that never met a window does almost as well as with every key. That is why `window_mask` has `sinks`.
+# **Verdict.** False. Without the first token the loss jumps by 0.92, and keeping another old token does not help.
+# Keeping that one wins back 0.85 of it, in a model that never met a window. That is why `window_mask` has `sinks`.
 #
 # ## Questions
 #
@@ -531,9 +539,10 @@ for name, mask in masks.items():
 #
 # 1. **Predict** the loss with a blank and the latest 31 tokens. Is it nearer to "31 and the first token", or to "the
 #    latest 32"?
-# 2. **Run** it in the empty cell. `caches` is a dictionary from each layer's number to `(keys, values)`, each of shape
-#    `(1, 3, 1, 64)`. `passage_loss(llama_attention, mask, caches)` then reads the other 127 tokens, so the mask needs
-#    127 rows. As a control, try the same with random numbers in the values.
+# 2. **Run** it in the empty cell. Make `caches`, a dictionary from each layer's number, 0 to 29, to `(keys, values)`,
+#    each of shape `(1, 3, 1, 64)`. The blank is key 0, and the other 127 tokens must all see it as their sink, so call
+#    `passage_loss(llama_attention, window_mask(127, 128, 31, sinks=1), caches)`. As a control, keep the keys at 0 and
+#    draw the values with `torch.randn`.
 # 3. **Explain** the results. What score does a blank key get, and what does a blank value add to a head's output?
 #
 # Write your prediction, your numbers and your explanation, in three to five sentences, in the text cell below the empty

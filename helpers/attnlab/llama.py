@@ -89,11 +89,14 @@ def chat_prompt(model: Model, question: str) -> Tensor:
     return model.encode(f"{turns}<|im_start|>assistant\n")
 
 
-def show_reply(model: Model, token_ids: Iterable[int]) -> None:
-    """Print each token as soon as it arrives."""
-    for text, _ in model.whole_characters(token_ids):
+def show_reply(model: Model, token_ids: Iterable[int]) -> int:
+    """Print each token as soon as it arrives. Return how many there were."""
+    total = 0
+    for text, count in model.whole_characters(token_ids):
         print(text, end="", flush=True)
+        total += count
     print()
+    return total
 
 
 def load(source: str | Path = "smollm2") -> Model:

@@ -120,7 +120,7 @@ rotary_angles = Exercise(
         ),
         Mistake(
             (PRODUCT, f"{PRODUCT} % (2 * math.pi)", f"({PRODUCT} + math.pi) % (2 * math.pi) - math.pi"),
-            "You take whole circles off the angles. The task asks for them as the formula gives them.",
+            "You reduce the angles modulo 2π. The task asks for them as the formula gives them.",
         ),
         Mistake(
             (PRODUCT, f"{PRODUCT} * 2 * math.pi", f"({PRODUCT}).deg2rad()", f"({PRODUCT}).rad2deg()"),

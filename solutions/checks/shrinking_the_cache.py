@@ -118,11 +118,11 @@ grouped_query_attention = Exercise(
         ),
         Mistake(
             (KEYS, "k.repeat(1, sharing, 1, 1)"),
-            "Your values reach the right heads, but the keys are dealt out in turn: 0, 1, 0, 1 in place of 0, 0, 1, 1.",
+            "Your values reach the right heads, but the keys' groups run 0, 1, 0, 1 in place of 0, 0, 1, 1.",
         ),
         Mistake(
             (VALUES, "v.repeat(1, sharing, 1, 1)"),
-            "Your keys reach the right heads, but the values are dealt out in turn: 0, 1, 0, 1 in place of 0, 0, 1, 1.",
+            "Your keys reach the right heads, but the values' groups run 0, 1, 0, 1 in place of 0, 0, 1, 1.",
         ),
         Mistake(
             (

@@ -18,9 +18,9 @@ PARTS = {
 }
 
 
-def draw_parts(sheet: Sheet, y: float, height: float, here: tuple[str, ...] = ()) -> None:
+def draw_parts(sheet: Sheet, y: float, height: float, here: tuple[str, ...] = (), rotary: bool = False) -> None:
     for name, (x, width, words, fill) in PARTS.items():
-        sheet.box(x, y, width, height, words, fill, here=name in here)
+        sheet.box(x, y, width, height, words.removesuffix("\n+ position") if rotary else words, fill, here=name in here)
     for start, end in [(9.5, 12), (24, 29), (35, 37), (47, 48.8), (51.2, 54.5), (60.5, 62.5), (71.5, 73.3), (75.7, 80)]:
         sheet.arrow((start, y), (end, y))
     sheet.arrow((87, y), (90.5, y))
@@ -31,9 +31,9 @@ def draw_parts(sheet: Sheet, y: float, height: float, here: tuple[str, ...] = ()
     sheet.frame(25.5, above - 1, 77.3, y + height / 2 + 1)
 
 
-def you_are_here(note: str, *parts: str) -> Sheet:
+def you_are_here(note: str, *parts: str, rotary: bool = False) -> Sheet:
     sheet = Sheet(height=12.5)
-    draw_parts(sheet, y=5.6, height=4.6, here=parts)
+    draw_parts(sheet, y=5.6, height=4.6, here=parts, rotary=rotary)
     centre = sum(PARTS[part][0] for part in parts) / len(parts)
     sheet.text(min(max(centre, 30), 70), 10.9, f"You are here: {note}", colour=ACCENT, weight="bold")
     return sheet
@@ -80,4 +80,6 @@ HERE = {
 }
 
 DIAGRAMS: dict[str, Callable[[], Sheet]] = {"00_model": whole_model}
-DIAGRAMS |= {f"{number}_here": partial(you_are_here, *where) for number, where in HERE.items()}
+DIAGRAMS |= {
+    f"{number}_here": partial(you_are_here, *where, rotary=number in ("11", "13")) for number, where in HERE.items()
+}

@@ -79,6 +79,9 @@ def three_ways() -> Sheet:
     for index, (title, (heads, tokens, features)) in enumerate(kept.items()):
         middle = 15.5 + 24 * index
         sheet.text(middle, 2.5, title, weight="bold")
+        if len(features) == 1:  # the latent belongs to no head
+            sheet.grid(middle, 11, [[STRONG[ORANGE]] * 3] * 6, cell=1.1)
+            continue
         for head in range(4):
             fills = [
                 [STRONG[ORANGE] if head in heads and t in tokens and f in features else "white" for f in range(4)]
@@ -90,7 +93,7 @@ def three_ways() -> Sheet:
         sheet.text(x, 18.5, note, size=9.5)
     for x, note in [
         (63.5, "keep the first token\nand the latest ones"),
-        (87.5, "keep one short vector\nfor each token"),
+        (87.5, "one short vector a token,\nshared by all the heads"),
     ]:
         sheet.text(x, 18.5, note, size=9.5)
     sheet.text(50, 24, "Only the coloured numbers are stored.", size=9.5, colour=FAINT)

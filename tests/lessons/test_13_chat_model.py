@@ -176,6 +176,11 @@ def test_a_streamed_reply_never_shows_half_a_character(model, capsys):
     assert capsys.readouterr().out == "Olá, 世界 🦊\n"
 
 
+def test_a_reply_that_is_cut_off_says_so(model, capsys):
+    chat.ask(chat.FRANCE, most=2)
+    assert capsys.readouterr().out.startswith("The capital\n[Cut off after 2 tokens.")
+
+
 def test_a_checkpoint_of_another_kind_is_refused(model, tmp_path):
     for name in checkpoints.FILES[1:]:
         (tmp_path / name).symlink_to(checkpoints.fetch("smollm2", llama.PUBLISHED, name))
