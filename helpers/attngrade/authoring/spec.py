@@ -50,7 +50,7 @@ class Exercise:
     mistakes: list[Mistake]
     probe: str = "function"
     expect: Callable[..., float] | None = None  # the true value, where the reference only estimates it
-    no_gradient: list[str] = field(default_factory=list)  # arguments whose gradient is not judged
+    no_gradient: list[str] = field(default_factory=list, kw_only=True)  # arguments whose gradient is not judged
     returns: list[str] = field(default_factory=lambda: ["result"])
     shapes: dict[str, str] = field(default_factory=dict)
     bans: dict[str, str] = field(default_factory=dict)
