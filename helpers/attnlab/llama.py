@@ -24,7 +24,7 @@ LAYER_PARTS = (
 )
 # Other values of these settings describe a model that `forward` would run wrongly.
 SETTINGS = {"model_type": "llama", "hidden_act": "silu", "attention_bias": False, "mlp_bias": False}
-SETTINGS |= {"rope_scaling": None, "rope_interleaved": False}
+SETTINGS |= {"rope_scaling": None, "rope_type": "default", "rope_interleaved": False}
 SYSTEM = "You are a helpful AI assistant named SmolLM, trained by Hugging Face"  # the checkpoint's own opening
 # The model was trained on 8,192 tokens. These limits keep a small machine within its memory.
 MOST_TOKENS, LONGEST_QUESTION = 1024, 500
@@ -105,6 +105,7 @@ def load(source: str | Path = "smollm2") -> Model:
     tensors = {name.removeprefix("model."): tensor for name, tensor in stored.items()}
     tensors |= {name: tensor.float() for name, tensor in tensors.items() if not name.startswith("layers.")}
     try:
+        config |= config.get("rope_parameters") or {}  # where transformers 5 saves the rotary settings
         checkpoints.check_settings(config, SETTINGS)
         layers, heads = int(config["num_hidden_layers"]), int(config["num_attention_heads"])
         parts = [f"layers.{layer}.{part}" for layer in range(layers) for part in LAYER_PARTS]

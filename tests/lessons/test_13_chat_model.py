@@ -187,3 +187,17 @@ def test_a_checkpoint_of_another_kind_is_refused(model, tmp_path):
     (tmp_path / "config.json").write_text('{"model_type": "gpt2"}')
     with pytest.raises(llama.LoadError, match="not a SmolLM2 checkpoint.*model_type is 'gpt2'"):
         llama.load(tmp_path)
+
+
+def test_a_tiny_llama_in_a_folder_agrees_with_transformers(tmp_path):
+    """This one needs no download."""
+    transformers, tokenizers = pytest.importorskip("transformers"), pytest.importorskip("tokenizers")
+    sizes = {"hidden_size": 24, "intermediate_size": 10, "num_attention_heads": 6, "num_key_value_heads": 2}
+    torch.manual_seed(0)
+    config = transformers.LlamaConfig(vocab_size=5, num_hidden_layers=2, initializer_range=0.3, **sizes)
+    theirs = transformers.LlamaForCausalLM(config).eval()
+    theirs.save_pretrained(tmp_path)
+    tokenizers.Tokenizer(tokenizers.models.WordLevel({"?": 0}, unk_token="?")).save(str(tmp_path / "tokenizer.json"))
+    token_ids = torch.randint(5, (2, 7))
+    logits = llama.forward(llama.load(tmp_path), token_ids, chat.llama_attention)
+    assert_close(logits, theirs(token_ids).logits, atol=1e-4, rtol=0)
