@@ -85,7 +85,7 @@ STANDARDISING = [
     Mistake((", correction=0", ""), UNBIASED),
     Mistake(("(x - mean)", "x"), "You never subtract the mean."),
     Mistake(("(x - mean)", "(x + mean)"), "You add the mean. It is subtracted."),
-    Mistake(("(x - mean)", "x - mean"), "Only the mean is divided, not x: a pair of brackets is missing."),
+    Mistake(("(x - mean)", "x - mean"), "Only the mean is divided, not x. Is a pair of brackets missing?"),
     Mistake((" / torch.sqrt(var + eps)", ""), "You centre x, but never divide by its spread."),
     Mistake(
         ("var + eps", "var + mean**2 + eps"),

@@ -13,6 +13,15 @@ from browser.lab import browser_page, cell, jupyter, menu, run_cell, wait_until_
 from support import SOLUTIONS, references, run, student_settings, user_environment
 
 NAME = "01_queries_keys_values"
+LONG_MESSAGES = (
+    "from attnlab import check, hint; [hint('gpt2_attention') for _ in 'ab']; "
+    "check(lambda scores, mask: scores.exp() * 0, 'masked_softmax')"
+)
+LINES_THE_BROWSER_BROKE = """all => all.map(pre => {
+    const lineHeight = parseFloat(getComputedStyle(pre).lineHeight), shown = pre.offsetHeight;
+    pre.style.whiteSpace = "pre";
+    return Math.max(0, Math.round((shown - pre.offsetHeight) / lineHeight));
+})"""
 LAB = ["jupyter-lab", "--allow-root"]
 
 
@@ -34,6 +43,11 @@ def test_attnlab_start_opens_notebook_00_behind_a_token_and_without_instructor_m
         expect(page.get_by_role("menubar")).not_to_contain_text("Nbgrader")
         expect(page.locator(".lm-TabBar-tab[title*='Assignment']")).to_have_count(0)
         expect(cell(page, "setup").locator(".cm-lineWrapping")).to_be_visible()  # a long docstring is not cut off
+        wait_until_idle(page)
+        run_cell(page, "setup", typed=LONG_MESSAGES)
+        outputs = cell(page, "setup").locator(".jp-OutputArea-output pre")
+        expect(outputs.last).to_contain_text("Stuck?")
+        assert outputs.evaluate_all(LINES_THE_BROWSER_BROKE) == [0, 0]
 
 
 def test_a_student_solves_and_submits_and_the_instructor_marks(page, tmp_path):
