@@ -82,8 +82,8 @@ def row_means(x: Tensor) -> Tensor:
 # %% [markdown]
 # ## 2. Shapes
 #
-# A model cuts text into pieces called **tokens**. Ours will mostly be whole words. Each token is described by a list
-# of numbers, its **features**, so a sentence is a matrix with one row for each token.
+# A model cuts text into pieces called **tokens**. Ours will be whole words at first, and later single characters. Each
+# token is described by a list of numbers, its **features**, so a sentence is a matrix with one row for each token.
 #
 # To make the numbers easy to follow, each one gives its own place, counting from 0: 21 is token 2, feature 1.
 

@@ -249,7 +249,8 @@ plt.show()
 #
 # ### Exercise: `attention_weights`
 #
-# Turn each query's scores into weights over the keys, by softmax. You may use PyTorch's own softmax.
+# Turn each query's scores into weights over the keys, by softmax. You may use PyTorch's own: `F.softmax(x, dim=...)`,
+# where `F` is short for `torch.nn.functional`. The entries along `dim` then sum to 1.
 #
 # The check asks for:
 # - `scores` of shape `(..., Tq, Tk)`, to the same shape;
@@ -358,7 +359,7 @@ def mix_values(weights: Tensor, v: Tensor) -> Tensor:
 # </details>
 
 
-# %% tags=["folded"]
+# %% tags=["folded", "slow"]
 # Draw how the values pull on the output of "sat".
 def draw_mix(query: str) -> None:
     shares = sentence_weights[WORDS.index(query)]
@@ -379,17 +380,13 @@ def draw_mix(query: str) -> None:
     plt.show()
 
 
-draw_mix("sat")
+plots.slider(draw_mix, query=list(EMBEDDINGS))
 
 # %% [markdown]
 # Each value pulls on the output, as strongly as its line is thick. "sat" itself is not solid at all, but its output is
 # solid and lively: it now carries news of the cat. Move the slider to see the other tokens. No output ever leaves the
 # grey square, because a mix of points always lies among them.
-
-# %%
-plots.slider(draw_mix, query=list(EMBEDDINGS))
-
-# %% [markdown]
+#
 # ## 6. All together
 #
 # ### Exercise: `self_attention`

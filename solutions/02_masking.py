@@ -147,25 +147,6 @@ plt.show()
 # to understand, so its tokens look both ways. A **decoder**, such as GPT, writes a text one token at a time, so it is
 # causal. Their self-attention differs only in this mask.
 #
-# ### Myth check: "a causal mask hides half of the matrix"
-#
-# **Predict.** How many of the 36 cells are hidden in the picture above?
-#
-# <details><summary>Answer</summary>
-#
-# 15, not 18.
-#
-# </details>
-
-# %%
-for size in (1, 2, 6, 64, 1024):
-    hidden_cells = size * size - int(causal_mask(size).sum())
-    print(f"T = {size:4}: {hidden_cells / size**2:6.2%} hidden, and (T - 1) / 2T = {(size - 1) / (2 * size):6.2%}")
-
-# %% [markdown]
-# **Verdict.** Nearly true, and more so the longer the text. The diagonal is visible, so the hidden share is (T − 1) /
-# 2T. The diagonal matters: without it, the first token would have nothing to read.
-#
 # ## 3. Softmax over the visible keys
 #
 # **Predict.** A query scores three keys 1, 2 and 3, and the third must be hidden. Is it enough to set that score to 0?
@@ -232,7 +213,8 @@ def visible_softmax(scores: Tensor, mask: Tensor) -> Tensor:
 # 0 divided by 0, which gives **NaN**, "not a number". Any arithmetic with NaN gives NaN, even a multiplication by 0, so
 # it spreads through a whole model.
 #
-# A finite fill makes no NaN. How low may it be? `torch.finfo` knows the limits of each dtype.
+# A finite fill makes no NaN. How low may it be? `torch.finfo(x.dtype).min` is the lowest finite number that a tensor
+# `x` can hold.
 
 # %%
 for dtype in (torch.float32, torch.float16):
@@ -246,7 +228,8 @@ print("a row of -65504:", F.softmax(torch.full((4,), -65504.0), -1))
 #
 # ### Exercise: `masked_softmax`
 #
-# Write the version that is safe in every row. Start from your `visible_softmax`, and make two changes.
+# Write the version that is safe in every row. Start from your `visible_softmax`, and make two changes: one to the fill,
+# and one after the softmax.
 #
 # The check asks for:
 # - `scores` of shape `(..., Tq, Tk)` and a bool `mask` that broadcasts to it; the result has the shape of `scores`;
@@ -328,7 +311,7 @@ def movement(position: int, mask: Tensor | None, seed: int = 0) -> Tensor:
 # </details>
 
 
-# %% tags=["folded"]
+# %% tags=["folded", "slow"]
 # Draw movement(3, None) and movement(3, causal_mask(6)).
 def draw_movement(position: int) -> None:
     labels = [f"{word}\n→ dog" if index == position else word for index, word in enumerate(WORDS)]
@@ -340,16 +323,12 @@ def draw_movement(position: int) -> None:
     plt.show()
 
 
-draw_movement(3)
+plots.slider(draw_movement, position=range(6))
 
 # %% [markdown]
 # In the decoder, **nothing before the change moves at all**. Try the other positions. This test needs no knowledge of
 # a model's insides, so keep it: in notebook 05 it catches a leak that gets past a correct mask.
-
-# %%
-plots.slider(draw_movement, position=range(6))
-
-# %% [markdown]
+#
 # ## 4. Padding
 #
 # The examples in a batch must all have the same length, and sentences do not. So the short ones are filled up with a
@@ -527,6 +506,8 @@ for hidden_score in (2, 50, 104, 110):
 #
 # ## 6. Two more traps
 #
+# This section has no exercise. If your hour is up, it can wait for another day.
+#
 # ### Myth check: "any big negative fill will do"
 #
 # **Predict.** Two visible keys score -9 and -8, which is as good as 0 and 1, since only differences matter. Which of
@@ -675,8 +656,8 @@ for name, changed in {"value": (q, k, other_v), "key": (q, other_k, v)}.items():
 # - Vaswani and others, [Attention Is All You Need](https://arxiv.org/abs/1706.03762) (2017). Section 3.2.3 describes
 #   the decoder's mask.
 # - Raffel and others,
-#   [Exploring the Limits of Transfer Learning with a Unified Text-to-Text Transformer](https://arxiv.org/abs/1910.10683)
-#   (2019). Section 3.2 compares models that differ in their masks.
+#   [Exploring the Limits of Transfer Learning with a Unified Text-to-Text
+#   Transformer](https://arxiv.org/abs/1910.10683) (2019). Section 3.2 compares models that differ in their masks.
 # - PyTorch's page on
 #   [`nn.MultiheadAttention`](https://pytorch.org/docs/stable/generated/torch.nn.MultiheadAttention.html). Read what it
 #   says about `attn_mask` and `key_padding_mask`.

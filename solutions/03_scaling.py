@@ -295,7 +295,7 @@ draw_divisors(1024)
 # the middle, has favourites and still listens to the rest. Pictures cannot say which start is best for *learning*: you
 # will find that out by training, in notebook 04.
 #
-# Slide $d_k$ upwards. At 1 the three panels are the same. Only the middle one keeps its character.
+# Slide $d_k$ to both ends. At 1 the three panels are the same. Only the middle one keeps its character.
 
 # %%
 plots.slider(draw_divisors, d_k=SIZES)

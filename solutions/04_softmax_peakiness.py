@@ -536,12 +536,13 @@ for name, yours, theirs in [
 #
 # ## Your experiment
 #
-# Dividing by 8 works, and dividing by 1 does not. Is $\sqrt{d_k}$ a narrow target, or one of many divisors that would
-# do?
+# Dividing by 8 solves the lockers in 100 steps, and dividing by 1 does not. Is $\sqrt{d_k}$ a narrow target, or one of
+# many divisors that would do?
 #
 # 1. **Predict.** Which hurts more: a divisor that is 8 times too small, or one that is 8 times too large?
-# 2. **Run.** Find the divisors at which the lockers fail, on both sides of 8. `train_look_up(divisor)[2]` is the
-#    accuracy after 100 steps. Double the divisor each time, from 0.5 until well past 64, and try more than one `seed`.
+# 2. **Run.** Find the divisors at which 100 steps are not enough, on both sides of 8. `train_look_up(divisor)[2]` is
+#    the accuracy after 100 steps. Keep halving the divisor, and keep doubling it, until you get there. Try more than
+#    one `seed`.
 # 3. **Explain** why it fails at each end, in three to five sentences, in the text cell below the empty one. Your
 #    `attention_entropy` of a model's `weights` may help.
 

@@ -476,7 +476,7 @@ print("once more:  ", dropout(even))
 print("after eval():", dropout.eval()(even))
 
 # %% [markdown]
-# ### Myth check: "`eval()` switches all dropout off"
+# ### Myth check: "`eval()` switches dropout off"
 #
 # **Predict.** This layer hands its dropout to PyTorch's attention function. After `eval()`, do two calls give the same
 # output?
