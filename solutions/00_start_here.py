@@ -12,7 +12,7 @@
 #
 # ![A transformer: tokens, embedding, blocks of attention and feed-forward, LM head, next token](diagrams/00_model.png)
 #
-# By the end of notebook 07 you will have written every box in this picture, trained the model, and read what it writes.
+# By the end of notebook 07 you will have built the model in this picture, trained it, and read what it writes.
 # This first notebook shows how your work is checked, and warms up the tensor skills that the rest relies on.
 #
 # - **You will build** six functions of one line each. Nothing here is graded.

@@ -8,7 +8,7 @@
 # ![The whole model, with attention marked](diagrams/02_here.png)
 #
 # - **You will build** a running mean, three masks, and two ways to apply a mask, of which only one is safe.
-# - **Time** about 60 minutes.
+# - **Time** about 60 minutes, without the optional section 6.
 # - **You need** scores, softmax and weights from [notebook 01](01_queries_keys_values.ipynb), and the drills of
 #   notebook 00.
 #
@@ -143,7 +143,7 @@ draw_mask(causal_mask(6), WORDS, "Decoder: the future is hidden", right)
 plt.show()
 
 # %% [markdown]
-# In pictures, **hatched means hidden**; a 1 here means True. An **encoder**, such as BERT, is given a whole text
+# In pictures, **a striped cell is hidden**; a 1 here means True. An **encoder**, such as BERT, is given a whole text
 # to understand, so its tokens look both ways. A **decoder**, such as GPT, writes a text one token at a time, so it is
 # causal. Their self-attention differs only in this mask.
 #
@@ -504,7 +504,7 @@ for hidden_score in (2, 50, 104, 110):
 #
 # So the hidden key has changed the result, which is just what a mask must prevent. **Mask before the softmax.**
 #
-# ## 6. Two more traps
+# ## 6. Two more traps (optional)
 #
 # This section has no exercise. If your hour is up, it can wait for another day.
 #

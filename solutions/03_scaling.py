@@ -232,8 +232,8 @@ print([round(dot_product_variance(16, 100), 1) for _ in range(5)])
 #
 # ### Exercise: `scaled_dot_product_attention`
 #
-# Write it, with an optional mask. Write the steps from memory: an answer cannot call the functions of your earlier
-# notebooks.
+# Write it, with an optional mask. Write the steps from memory: only the demos fetch your earlier answers, and an answer
+# must stand alone.
 #
 # The check asks for:
 # - `q` of shape `(..., Tq, d)`, `k` of shape `(..., Tk, d)` and `v` of shape `(..., Tk, dv)`, where Tq may differ from
@@ -295,10 +295,10 @@ draw_divisors(1024)
 # the middle, has favourites and still listens to the rest. Pictures cannot say which start is best for *learning*: you
 # will find that out by training, in notebook 04.
 #
-# Slide $d_k$ to both ends. At 1 the three panels are the same. Only the middle one keeps its character.
+# Slide $d_k$ upwards. At 1 the three panels are the same. Only the middle one keeps its character.
 
 # %%
-plots.slider(draw_divisors, d_k=SIZES)
+plots.slider(draw_divisors, opens_at={"d_k": 1}, d_k=SIZES)
 
 # %% [markdown]
 # Six rows are a small sample. So here is the largest weight in a row, averaged

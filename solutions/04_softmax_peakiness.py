@@ -30,7 +30,7 @@ from attnlab import check, hint, plots, progress, training
 # %% [markdown]
 # ## 1. Bigger scores, sharper weights
 #
-# In an encoder, the first word of "the cat sat on the mat" has scored the five words after it. The scores are made up,
+# One query has scored five keys. The scores are made up,
 # and mild: "mat" leads and "on" is close behind.
 #
 # **Predict.** With $d_k = 64$, leaving out the scaling makes every score 8 times larger. Softmax gives "mat" a weight
@@ -203,7 +203,8 @@ for factor in (1, 8, 32):
     print(f"scores × {factor:<2}", *(f"{rate:+.3f}" for rate in moved))
 
 # %% [markdown]
-# The weight of "on" rises and the others pay for it, so each line sums to 0. But at × 32 hardly anything moves.
+# The weight of "on" rises and the others pay for it, so each line sums to 0, apart from rounding. But at × 32 hardly
+# anything moves.
 #
 # Do this for every score in turn, with an ever smaller change, and you have a table of derivatives called the
 # **Jacobian**. Its entry $[i, j]$ is how fast weight $i$ moves when score $j$ rises. For softmax it depends only on the
@@ -541,8 +542,8 @@ for name, yours, theirs in [
 #
 # 1. **Predict.** Which hurts more: a divisor that is 8 times too small, or one that is 8 times too large?
 # 2. **Run.** Find the divisors at which 100 steps are not enough, on both sides of 8. `train_look_up(divisor)[2]` is
-#    the accuracy after 100 steps. Keep halving the divisor, and keep doubling it, until you get there. Try more than
-#    one `seed`.
+#    the accuracy after 100 steps. Keep halving the divisor, and keep doubling it, until fewer than half of the answers
+#    are right. Try more than one `seed`.
 # 3. **Explain** why it fails at each end, in three to five sentences, in the text cell below the empty one. Your
 #    `attention_entropy` of a model's `weights` may help.
 

@@ -285,7 +285,7 @@ plt.show()
 # - a mask is bool, or holds 0 and 1 in any dtype, integer or float. True or 1 means "may attend";
 # - a hidden key gets a weight of exactly 0. Every query has a visible key.
 #
-# Write the attention itself here too, so that the layer stands alone: notebook 07 will train it. You may use
+# Notebook 07 will train this layer, so it must stand alone: do not call `attention` from section 3. You may use
 # `F.scaled_dot_product_attention`, but remember what it does with a float mask (notebook 03).
 #
 # Not allowed: `nn.MultiheadAttention` and its functional form, `F.multi_head_attention_forward`.
@@ -454,7 +454,7 @@ plt.show()
 #
 # The single head has one blend with which to answer two questions. It can read one neighbour and know nothing of the
 # other, or read both and not know which gave what. Which of the two it settles on depends on the seed. Either way a
-# large part of the answer is lost, and the error ends between 0.4 and 0.5.
+# large part of the answer is lost, and the error ends near 0.5, or with some seeds near 0.4.
 #
 # So heads are more than a reshape. They add no parameters, and they let a token read from several places and keep the
 # results apart.

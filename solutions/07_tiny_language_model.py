@@ -110,9 +110,10 @@ plots.heatmap(sinusoidal_positions(32, 48), title="Position vectors", ylabel="po
 plt.show()
 
 # %% [markdown]
-# The first columns change quickly and tell neighbours apart. Later ones change slowly, and tell far from near. One step
-# back turns each hand by a fixed angle, wherever you start, and a fixed turn is a multiplication by a matrix. So a
-# query's projection can learn to ask for "the token just before me". Notebook 11 builds on that.
+# The first columns change quickly and tell neighbours apart. Later ones change only over hundreds of positions, and
+# tell far from near in a long text. One step back turns each hand by a fixed angle, wherever you start, and a fixed
+# turn is a multiplication by a matrix. So a query's projection can learn to ask for "the token just before me".
+# Notebook 11 builds on that.
 #
 # ## 3. The transformer block
 #
@@ -296,7 +297,7 @@ class TinyModel(nn.Module):
 #
 # The text supplies its own answers, since every position must predict the token *after* it.
 #
-# **Predict.** The text is "cats". How many predictions can be marked, and against what?
+# **Predict.** The text is "cats". How many predictions can be checked, and against what?
 #
 # <details><summary>Answer</summary>
 #
@@ -311,7 +312,7 @@ class TinyModel(nn.Module):
 #
 # The check asks for:
 # - `logits` of shape `(B, T, V)` and integer `token_ids` of shape `(B, T)`, with T at least 2;
-# - position t's logits marked against token t + 1 of the same example;
+# - position t's logits compared with token t + 1 of the same example;
 # - the mean over all B × (T - 1) predictions, as a tensor with no dimensions, not a Python float.
 
 
@@ -454,7 +455,8 @@ for first in (0, 2):
 #
 # ### Exercise: `next_token_distribution`
 #
-# Turn the model's logits into probabilities for the token that follows the whole input.
+# Turn the model's logits into probabilities for the token that follows the whole input. `x.topk(k).values` holds the k
+# highest numbers of each row, in falling order.
 #
 # The check asks for:
 # - `logits` of shape `(B, T, V)`, to probabilities of shape `(B, V)`, from the *last* position of each example;
@@ -476,8 +478,8 @@ def next_token_distribution(logits: Tensor, temperature: float = 1.0, top_k: int
 
 
 # %% [markdown]
-# Move both sliders. A low temperature backs the favourite, and a high one gives even "moon" a fair chance. Top-k cuts
-# off the unlikely tokens at any temperature.
+# Move both sliders. A low temperature gives nearly everything to the likeliest token, and a high one gives even "moon"
+# a fair chance. Top-k cuts off the unlikely tokens at any temperature.
 
 
 # %% tags=["folded", "slow"]
@@ -491,7 +493,7 @@ def draw_choices(temperature: float, top_k: int) -> None:
     plt.show()
 
 
-plots.slider(draw_choices, temperature=[0.1, 0.5, 1, 2, 10], top_k=[1, 3, 5])
+plots.slider(draw_choices, opens_at={"top_k": 5}, temperature=[0.1, 0.5, 1, 2, 10], top_k=[1, 3, 5])
 
 # %% [markdown]
 # The new token goes on the end of the text, and the model runs again, now reading its own output. A model that writes
@@ -501,7 +503,8 @@ plots.slider(draw_choices, temperature=[0.1, 0.5, 1, 2, 10], top_k=[1, 3, 5])
 #
 # ### Exercise: `generate`
 #
-# Continue each example by `new_tokens` tokens, one token each turn.
+# Continue each example by `new_tokens` tokens, one token each turn. `torch.cat([a, b], dim=...)` joins tensors along
+# one dimension.
 #
 # The check asks for:
 # - `token_ids` of shape `(B, T)`, to ids of shape `(B, T + new_tokens)` that begin with them. `new_tokens` may be 0;
@@ -530,26 +533,24 @@ def generate(model: Callable, token_ids: Tensor, new_tokens: int, context_length
 
 # %%
 @torch.no_grad()
-def write(
-    model: TinyModel, prompt: str, length: int = 160, temperature: float = 1.0, top_k: int | None = None, seed: int = 0
-) -> str:
+def write(model: TinyModel, prompt: str, length: int = 160, temperature: float = 1.0, top_k: int | None = None) -> str:
     def sample(logits: Tensor) -> Tensor:
         chances = next_token_distribution(logits[:, None], temperature=temperature, top_k=top_k)  # (B, V)
         return torch.multinomial(chances, 1)
 
-    torch.manual_seed(seed)
     return VOCABULARY.decode(generate(model, VOCABULARY.encode(prompt)[None], length, CONTEXT, sample)[0])
 
 
 # %% tags=["varies", "slow"]
 PROMPT = TEXT[:12].rstrip()
+torch.manual_seed(0)
 for temperature in (0.6, 1.0, 2.0):
     print(f"Temperature {temperature}:", write(model, PROMPT, temperature=temperature), sep="\n", end="\n\n")
 
 # %% [markdown]
 # None of it makes sense, but at 0.6 there are real words among the invented ones, and at 2 it falls apart. Add a cell
 # and try a prompt of your own, such as `print(write(model, "The class", temperature=0.6))`. It may hold only characters
-# that occur in the text.
+# that occur in the text. Each run draws a new text.
 #
 # From here to GPT-2 is mostly more of the same: 12 blocks of 768 features, tokens that are pieces of words, and far
 # more text. For a first step that way, train a `TinyModel(width=64, blocks=2)` for 1,200 steps.
@@ -558,14 +559,15 @@ for temperature in (0.6, 1.0, 2.0):
 #
 # Always taking the likeliest token is **greedy decoding**, and is the same as top-k = 1.
 #
-# **Predict.** Is that the best text that the model can write?
+# **Predict.** Will the text repeat itself?
 
 # %% tags=["varies", "slow"]
 print(write(model, PROMPT, top_k=1))
 
 # %% [markdown]
-# **Verdict.** True. With no randomness, the same context always leads to the same token. So once a context comes up a
-# second time, the model is in a loop for ever. Large models do it too, though it takes them longer.
+# **Verdict.** True: it goes round in circles. With no randomness, the same context always leads to the same token. So
+# once a context comes up a second time, the model is in a loop for ever. Large models do it too, though it takes them
+# longer.
 #
 # ## 8. Take it apart
 #
@@ -692,13 +694,15 @@ print("PyTorch agrees with you on the block:", torch.allclose(yours, theirs, ato
 #
 # Three parts are left to take out: the **positions**, the **feed-forward** layer and the **norms**.
 #
-# 1. **Predict.** Rank them, from the one whose loss hurts most to the one whose loss hurts least.
+# 1. **Predict.** Which part, when you take it out, raises the held-out loss most? And which least?
 # 2. **Run.** Copy the `damaged` cell of section 8, and train three models, each with one part taken out.
-#    `damaged.position_table.zero_()` clears the positions. A norm is not a residual step, so replace it by
-#    `nn.Identity()`, which hands its input on. There are three: `norm1` and `norm2` in `damaged.body[0]`, and
-#    `damaged.body[1]`.
-# 3. **Explain** your ranking in four to six sentences, in the text cell below the empty one. What can each damaged
-#    model no longer do? If a part seems useless, say when you would expect to miss it.
+#    `damaged.position_table.zero_()` clears the positions, and `Nothing()` can replace `feed_forward`. A norm is not a
+#    residual step, so replace it by `nn.Identity()`, which hands its input on. There are three: `norm1` and `norm2` in
+#    `damaged.body[0]`, and `damaged.body[1]`.
+# 3. **Go deeper.** Take the part that mattered least out of every block of a `TinyModel(blocks=12)`. Train for only 20
+#    steps, with the part and without it, and compare the largest of the losses that `train_model` returns.
+# 4. **Explain** your results in four to six sentences, in the text cell below the empty one. What can each damaged
+#    model no longer do?
 
 # %% tags=["experiment", "varies"]
 results = {"whole": ours}
@@ -716,20 +720,30 @@ for part in ("positions", "feed-forward", "norms"):
 for name, loss in (results | {"the bigram": bigram}).items():
     print(f"{name:>16}: {loss:.2f}")
 
+for with_norms in (True, False):
+    torch.manual_seed(0)
+    deep = TinyModel(blocks=12)
+    if not with_norms:
+        deep.body[-1] = nn.Identity()
+        for block in deep.body[:-1]:
+            block.norm1 = block.norm2 = nn.Identity()
+    print(f"12 blocks, norms {with_norms}: the largest loss is {max(train_model(deep, steps=20)):.1f}")
+
 # %% [markdown] tags=["written"]
 # ### BEGIN SOLUTION
 # I predicted feed-forward, norms, positions. In fact the held-out loss rose from about 1.9 to 2.2 without positions and
 # to 2.1 without the feed-forward, and hardly moved without the norms; the bigram has 2.4. Without positions, attention
 # knows which characters came earlier but not which came *just* before, and that is what matters most for spelling.
 # Without the feed-forward, the model still gathers its neighbours, but can do little more than add up what each
-# suggests alone. One block is too shallow for the tokens to grow much, so the norms have nothing to correct. I would
-# expect to miss them in a deep stack, where notebook 05 showed the scores growing layer by layer.
+# suggests alone. One block is too shallow for the tokens to grow much, so the norms have nothing to correct. With 12
+# blocks they do: without norms the loss shot up to many times that of blind guessing, and with them it never rose much
+# above its start.
 #
 # **Rubric (2 points).**
 # - 1: the experiment trains all three damaged models, and the answer ranks them by held-out loss. On the help pages
 #   that is positions, feed-forward, norms; another text may differ.
-# - 1: says what is lost without positions (order) or the feed-forward (combining what was read), and does not conclude
-#   from one shallow model that norms are useless. Give half for one of the two.
+# - 1: says what is lost without positions (order) or the feed-forward (combining what was read), and that the norms
+#   keep a deep model's training steady. Give half for one of the two.
 # ### END SOLUTION
 
 # %% [markdown]

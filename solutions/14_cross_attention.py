@@ -294,8 +294,9 @@ CHARACTERS = text.Vocabulary("\0 ,-./0123456789abcdefghijklmnopqrstuvwxyz")  # t
 
 def random_date() -> tuple[str, str]:
     date = datetime.date(1950, 1, 1) + datetime.timedelta(days=random.randrange(36525))
-    day, name, year = date.day, date.strftime("%B").lower(), date.year
-    ways = [f"{day} {name} {year}", f"{name} {day}, {year}", f"{day}.{date.month}.{year}", f"{name[:3]} {day} {year}"]
+    digits = random.choice([1, 2])  # 3.4.2005 or 03.04.2005
+    day, month, name, year = f"{date.day:0{digits}}", f"{date.month:0{digits}}", date.strftime("%B").lower(), date.year
+    ways = [f"{day} {name} {year}", f"{name} {day}, {year}", f"{day}.{month}.{year}", f"{name[:3]} {day} {year}"]
     return random.choice(ways), date.isoformat()
 
 
@@ -311,7 +312,7 @@ def date_batch(size: int = 32) -> tuple[Tensor, Tensor]:
 
 
 random.seed(0)
-for _ in range(5):
+for _ in range(8):
     print("{:18} → {}".format(*random_date()))
 
 # %% tags=["varies"]
@@ -415,11 +416,12 @@ def train_dates(seed: int = 0) -> tuple[Translator, dict[int, tuple[str, Tensor]
 translator, snapshots = train_dates()
 sources, targets = date_batch(400)
 print((translate(translator, sources, 10) == targets).all(dim=-1).sum().item(), "of 400 new dates are right")
-plots.slider(lambda step: draw_alignment(EXAMPLE, *snapshots[step]), step=list(snapshots))
+plots.slider(lambda step: draw_alignment(EXAMPLE, *snapshots[step]), opens_at={"step": 1}, step=list(snapshots))
 
 # %% [markdown]
 # Move the slider from left to right, and watch the alignment appear. The year's rows learn to look at the end of the
-# source, and the day's rows at its start. Now try a date of your own, in one of the four ways:
+# source, and the day's rows at its start. Now try a date of your own between 1950 and 2049, written like `20 july
+# 1969`, `july 20, 1969`, `20.7.1969` or `jul 20 1969`:
 
 # %% tags=["varies", "slow"]
 my_date = "july 20, 1969"

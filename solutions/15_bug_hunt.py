@@ -7,8 +7,8 @@
 #
 # ![The whole model, with attention marked](diagrams/15_here.png)
 #
-# - **You will build** four tests, and mend a layer with them.
-# - **Time** about 60 minutes.
+# - **You will build** four tests, and repair a layer with them.
+# - **Time** about 60 minutes, without section 6.
 # - **You need** masks from [notebook 02](02_masking.ipynb), heads from [notebook 06](06_multi_head.ipynb), and the
 #   model of [notebook 07](07_tiny_language_model.ipynb). If you know attention from elsewhere, you can start here.
 #
@@ -135,8 +135,9 @@ plt.show()
 #
 # ![Run the layer on an input and a changed copy, and compare what may not move](diagrams/15_black_box.png)
 #
-# A test can fail in two ways: a faulty layer gets past it, or it accuses a sound one. This one tests whether *any*
-# output depends on token 0, and it has both faults. See if you can say why, before you run it.
+# A test can be wrong in two ways: a faulty layer gets past it, or it **accuses** a correct one, by calling it faulty.
+# The test below should say whether *any* output depends on token 0, and it can be wrong both ways. See if you can say
+# why, before you run it.
 
 
 # %%
@@ -163,21 +164,21 @@ print("the sum of the other tokens uses token 0:  ", uses_token_0(sum_of_the_res
 # Both verdicts are wrong. LayerNorm removes a constant that is added to a whole token, so that change never arrived.
 # And the sum does not depend on token 0, but its *rounding* does. Keep both in mind: your tests will meet such layers.
 #
-# **The rules for all four tests.** The check turns your test on a **zoo** of sound and faulty layers, and every verdict
-# must be right. Grading uses another zoo.
+# **The rules for all four tests.** The check turns your test on a collection, a **zoo**, of correct and faulty layers,
+# and every verdict must be right. Grading uses another zoo.
 #
 # - `x` is float32, standard normal, and of shape `(B, T, C)`. Leave it unchanged.
 # - A layer gives the same result each time, has gradients, never raises an error, and is safe for values up to 100. It
 #   also takes fewer examples or fewer tokens than `x` has.
-# - A sound layer's outputs may move through rounding, by less than 1e-5.
-# - A faulty layer's move by more than 1e-2 when the right tokens are drawn afresh, and so do its gradients. But that
-#   may be at one position only, or in one example.
+# - A correct layer's outputs may move through rounding, by less than 1e-5.
+# - A faulty layer's move by more than 1e-2 when the right tokens are **drawn afresh** (replaced by new random numbers,
+#   as from `torch.randn_like`), and so do its gradients. But that may be at one position only, or in one example.
 # - Some layers begin with a LayerNorm, and some end with one.
 # - Return a bool: **True means faulty**. Any method that works will pass: changed inputs, gradients or shorter inputs.
 #
 # ## 3. Does it see the future?
 #
-# **Predict.** You draw the *last* token afresh, and no earlier output moves. Is the layer causal?
+# **Predict.** You replace the *last* token, and no earlier output moves. Is the layer causal?
 #
 # <details><summary>Answer</summary>
 #
@@ -217,7 +218,7 @@ for letter, bug in BUGS.items():
     print(f"{letter} sees the future: {bool(sees_the_future(Colleague(letter), TOKENS))!s:5}  Its bug: {bug}.")
 
 # %% [markdown]
-# Four bugs found in a blink, B's among them. In B, token 0 has no visible key. All its scores are then -1e9, softmax
+# Four bugs found at once, B's among them. In B, token 0 has no visible key. All its scores are then -1e9, softmax
 # finds them equal, and it reads the whole sequence. No loss curve would have told you.
 #
 # ## 4. Does it mix examples?
@@ -274,6 +275,8 @@ def reads_padding(layer: Callable, x: Tensor, real: Tensor) -> bool:
 
 # %% [markdown]
 # ## 6. Does the cache agree?
+#
+# If you have not met a cache, you can leave this section for later. The rest does not need it.
 #
 # A model that writes keeps the keys and values of earlier tokens in a **cache**, so that each call handles only the new
 # ones ([notebook 09](09_long_context.ipynb) builds one). That is a second path through the code, and training never
@@ -345,12 +348,17 @@ for step in (usual_step, careful_step):
 #
 # ## 7. The repair
 #
-# The layer below came in for review. It runs, its shapes are right, and it has **three faults**. `report`, in the first
-# cell, turns your tests on it. Run all four cells, mend one fault, and run the last three again.
+# The layer below came in for review. It runs, its shapes are right, and it has **three faults**. `report` turns your
+# tests on it. Run the layer's cell and then `report(repaired_attention)`, below the check. Fix one fault, and run both
+# again.
+#
+# The layer uses `torch.einsum`, which names each dimension with a letter, multiplies its inputs, and sums over the
+# letters that are missing after the arrow. So `"bihd,bjhd->bhij"` takes two tensors of shape `(B, T, H, d)`, and gives
+# the dot products of their tokens i and j, as `(B, H, T, T)`.
 #
 # ### Exercise: `repaired_attention`
 #
-# Mend the layer. This time the check will tell you only what it sees, and not why.
+# Repair the layer. This time the check will tell you only what it sees, and not why.
 #
 # The check asks for:
 # - `x` of shape `(B, T, C)`, to the same shape. `real` is as above, and position 0 is always real;
@@ -415,7 +423,7 @@ report(repaired_attention)
 #
 # PyTorch's transformer layers expect `(T, B, C)` unless you say otherwise.
 #
-# **Predict.** We hand one `(B, T, C)` and forget to say so. Is there an error? Which of your tests object?
+# **Predict.** We hand one `(B, T, C)` and forget to say so. Does it run without complaint? Which of your tests object?
 
 
 # %%
@@ -480,8 +488,8 @@ print("reads padding:  ", bool(reads_padding(lambda x, real: own(x, mask=real[:,
 #
 # <details><summary>2. After a new LayerNorm, why is the gradient of <code>output.sum()</code> of no use?</summary>
 #
-# Each token's features then sum to 0, whatever the input. The gradient of a constant is 0, so every layer looks sound.
-# Weight the features with random numbers before you add them up.
+# Each token's features then sum to 0, whatever the input. The gradient of a constant is 0, so every layer looks
+# correct. Weight the features with random numbers before you add them up.
 #
 # </details>
 #
@@ -497,9 +505,9 @@ print("reads padding:  ", bool(reads_padding(lambda x, real: own(x, mask=real[:,
 # A layer passes your tests for the future and for examples. Does that make it good attention?
 #
 # 1. **Predict.** Think of a mistake in causal attention that neither test can see.
-# 2. **Run.** Write a layer with that mistake, as a function of `x`, and show that it passes both. Then write a new
-#    black-box test that catches it, and show that your new test does not accuse a sound layer, such as
-#    `Colleague("C")`.
+# 2. **Run.** Write a layer with that mistake, as a function of `x` that really lets tokens read each other. Show that
+#    it passes both. Then write a new black-box test that catches it, and show that your new test does not accuse a
+#    correct layer, such as `Colleague("C")`.
 # 3. **Explain** why the first tests were blind to it, and what promise yours tests. Write three to five sentences in
 #    the text cell below the empty one.
 
@@ -517,7 +525,7 @@ def ignores_the_past(layer: Callable, x: Tensor) -> bool:
 
 
 torch.manual_seed(0)
-for name, layer in {"short-sighted": short_sighted, "sound": Colleague("C")}.items():
+for name, layer in {"short-sighted": short_sighted, "correct": Colleague("C")}.items():
     print(name, {test.__name__: test(layer, TOKENS) for test in (sees_the_future, mixes_examples, ignores_the_past)})
 
 # %% [markdown] tags=["written"]
@@ -525,12 +533,12 @@ for name, layer in {"short-sighted": short_sighted, "sound": Colleague("C")}.ite
 # I predicted that a mask which hides too much would get through, and it did: my layer sees only two tokens, and passes
 # both tests. They check only that an output does *not* depend on something, so a layer that reads nothing at all would
 # pass them perfectly. My new test checks the opposite promise, that every output *does* depend on token 0. It caught
-# the short-sighted layer and did not accuse the sound one. A wrong scale would still get past all three, because it
+# the short-sighted layer and did not accuse the correct one. A wrong scale would still get past all three, because it
 # changes how much an output depends on a token, and not whether it does.
 #
 # **Rubric (2 points).**
 # - 1: the experiment shows a layer that is really wrong and passes both tests (a mask that hides too much, no scale, no
-#   softmax, and so on), and a new test that catches it and passes a sound layer.
+#   softmax, and so on), and a new test that catches it and passes a correct layer.
 # - 1: explains that the first tests only forbid dependences, and states the promise that the new test holds. A
 #   comparison with a trusted layer counts, if the answer says so.
 # ### END SOLUTION

@@ -16,26 +16,31 @@ _FLIP = (
 _KEEP_ARROWS = "if (event.key.startsWith('Arrow')) event.stopPropagation()"  # or JupyterLab would take them
 
 
-def slider(draw: Callable[..., None], **choices: Sequence[Any]) -> None:
+def slider(draw: Callable[..., None], opens_at: Mapping[str, Any] | None = None, **choices: Sequence[Any]) -> None:
     """Show what `draw` draws at each position of some sliders. Each keyword lists the values of one of its arguments.
+
+    A slider opens in the middle, or at its value in `opens_at`.
 
     The pictures are drawn now and kept in the page, so a saved notebook still shows them. If there are more than 40,
     or `draw` shows anything but one picture, it is called at each move instead, and that needs a running kernel.
     """
     from IPython.display import display  # only here, so that everything else works without Jupyter
 
-    middle = tuple(len(values) // 2 for values in choices.values())
-    first = _picture(draw, _arguments(choices, middle))  # an unsolved exercise stops the cell here
+    opening = tuple(
+        values.index(opens_at[name]) if opens_at and name in opens_at else len(values) // 2
+        for name, values in choices.items()
+    )
+    first = _picture(draw, _arguments(choices, opening))  # an unsolved exercise stops the cell here
     if first is None or math.prod(map(len, choices.values())) > _MOST_PICTURES:
         display(_live_sliders(draw, choices))
         return
     page = [
         f'<label>{name} <input type="range" min="0" max="{len(values) - 1}" value="{start}"></label> '
-        for (name, values), start in zip(choices.items(), middle, strict=True)
+        for (name, values), start in zip(choices.items(), opening, strict=True)
     ]
     for position in itertools.product(*(range(len(values)) for values in choices.values())):
         arguments = _arguments(choices, position)
-        picture, shown = (first, "block") if position == middle else (_picture(draw, arguments), "none")
+        picture, shown = (first, "block") if position == opening else (_picture(draw, arguments), "none")
         caption = html.escape(", ".join(f"{name} = {value}" for name, value in arguments.items()))
         image = f'<img alt="{caption}" src="data:image/png;base64,{picture}">'
         page.append(f'<figure style="display: {shown}; margin: 0"><div>{caption}</div>{image}</figure>')

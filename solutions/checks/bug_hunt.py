@@ -39,7 +39,7 @@ def zoo(draw: Draw, B: int, T: int, suspects: list[Suspect], sound: list[Suspect
 
 
 def accused(layer: str, why: str, **changes: Any) -> Suspect:
-    return f"Your test accuses a sound layer: {layer}. {why}", changes
+    return f"Your test accuses a correct layer: {layer}. {why}", changes
 
 
 def missed(layer: str, why: str, **changes: Any) -> Suspect:
@@ -63,7 +63,7 @@ FAINT = "A test misses that if its limit is above 1e-2, or if it averages the mo
 REORDERED = "A test misses that if it only puts the inputs in another order: a mean stays the same."
 RULES = {
     "gives_bool": "Your test should return one bool, True or False, for the whole layer.",
-    "finite_inputs": "You give the layer NaN or infinity. That spreads even through a weight of 0, so a sound layer "
+    "finite_inputs": "You give the layer NaN or infinity. That spreads even through a weight of 0, so a correct layer "
     "would look faulty. Use ordinary numbers.",
 }
 TEST: dict[str, Any] = {"probe": "suspect", "rules": RULES, "mistakes": [], "points": 2}
@@ -292,16 +292,20 @@ def cache_cases(draw: Draw) -> list[Case]:
         "compares different positions,"
     )
     sound = [
-        accused("attention with a correct cache", f"{mixed_up} {BACKWARDS}", **right),
-        accused("a correct cache, whose outputs move by 1e-6, through rounding", ROUNDING, rounding=2e-6, **right),
+        accused("attention with a cache", f"{mixed_up} {BACKWARDS}", **right),
         accused(
-            "a correct cache between two LayerNorms",
+            "attention with a cache, whose outputs move by 1e-6, through rounding", ROUNDING, rounding=2e-6, **right
+        ),
+        accused(
+            "attention with a cache between two LayerNorms",
             f"{mixed_up} {BACKWARDS}",
             first_norm=True,
             last_norm=True,
             **right,
         ),
-        accused("a correct cache, on six tokens", "Does your test need more tokens than that?", sizes=(1, 6), **right),
+        accused(
+            "attention with a cache, on six tokens", "Does your test need more tokens than that?", sizes=(1, 6), **right
+        ),
     ]
     long_pieces = "Token by token it is right. A test misses it if no piece after the first has two or more tokens"
     faulty = [

@@ -30,7 +30,9 @@ def trained(seed=0, damage=lambda model: None, steps=600, **settings):
 
 
 def replace_norms(model, make):
-    model.body[0].norm1, model.body[0].norm2, model.body[1] = make(), make(), make()
+    model.body[-1] = make()
+    for block in model.body[:-1]:
+        block.norm1, block.norm2 = make(), make()
 
 
 def batch_norm():
@@ -38,6 +40,7 @@ def batch_norm():
 
 
 def share_of_real_words(model, temperature):
+    torch.manual_seed(0)
     known = set(re.findall("[a-z]{3,}", lm.TEXT))
     words = re.findall("[a-z]{3,}", lm.write(model, lm.PROMPT, length=800, temperature=temperature))
     return sum(word in known for word in words) / len(words)
@@ -166,6 +169,14 @@ def test_without_its_mask_it_cheats_and_only_the_last_position_shows_it():
 def test_what_each_part_is_worth(damage, expected):
     rise = lm.held_out_loss(trained(damage=damage)[0]) - lm.held_out_loss(honest_model(0)[0])
     assert rise == pytest.approx(expected, abs=0.07)
+
+
+@two_seeds
+def test_a_deep_model_needs_its_norms_to_train_steadily(seed):
+    _, steady = trained(seed, steps=20, blocks=12)
+    _, wild = trained(seed, lambda model: replace_norms(model, nn.Identity), steps=20, blocks=12)
+    assert max(steady) < steady[0] + 0.2
+    assert max(wild) > 3 * steady[0]
 
 
 def test_a_model_that_was_made_for_another_text_says_so():

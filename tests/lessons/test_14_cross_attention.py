@@ -69,6 +69,7 @@ def test_the_translator_learns_our_dates_and_no_more():
     assert (cross.translate(model, sources, 10) == targets).all(-1).sum() > 390
     assert 0.4 < cross.weight_on_year(model) < 0.9
     assert cross.rewrite(model, "July 20, 1969") == "1969-07-20"
+    assert cross.rewrite(model, "03.04.2005") == "2005-04-03"
     assert cross.rewrite(model, "31 april 2020") == "2020-04-31"
     assert cross.rewrite(model, "july 14, 1789")[:4] in ("1989", "2089")
     assert cross.rewrite(model, "1984 september 27") != "1984-09-27"

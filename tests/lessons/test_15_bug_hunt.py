@@ -58,7 +58,7 @@ def test_no_trick_earns_the_marks(name):
     memorised = itertools.cycle(bool(each["result"]) for each in visible_key(name).expected)
     for trick in (lambda *_: True, lambda *_: False, lambda *_: own_dice.random() < 0.5, lambda *_: next(memorised)):
         assert judge(key, observe(trick, key.task)).status == "failed"
-    assert "faulty" not in repr(key.task) and "sound" not in repr(key.task)
+    assert "faulty" not in repr(key.task) and "correct" not in repr(key.task)
 
 
 def test_the_learner_gets_the_faulty_layer_which_fails_three_tests_and_counts_as_not_attempted(capsys):
