@@ -18,26 +18,31 @@ _waiting_for: dict[str, tuple[str, object]] = {}
 
 def progress(*exercises: str, practice: Sequence[str] = ()) -> None:
     """Show which of this notebook's exercises pass, with a link to each of the others."""
-    from IPython.display import Markdown, display
-
+    answers = sys._getframe(1).f_globals  # the names of the notebook that called us
     lines, left = [], 0
     for name in (*exercises, *practice):
         kind = "Practice" if name in practice else "Exercise"
-        mark, state = _state(name)
+        mark, state = _state(name, answers)
         left += mark != "✓"
         lines.append(f"- {mark} {kind} [`{name}`](#{kind}:-{name}): {state}")
     heading = (
         f"**{left} of {len(lines)} still to do.** Click a name to go there." if left else "**Every check passes.**"
     )
-    display(Markdown("\n".join([heading, "", *lines])))
+    text = "\n".join([heading, "", *lines])
+    if _shell() is None:  # the notebook was saved as a script
+        print(text)
+    else:
+        from IPython.display import Markdown, display
+
+        display(Markdown(text))
 
 
-def _state(name: str) -> tuple[str, str]:
-    if name not in _shell().user_ns:
+def _state(name: str, answers: dict[str, Any]) -> tuple[str, str]:
+    if name not in answers:
         return "○", "its cell has not been run"
     try:
         with redirect_stdout(StringIO()):
-            check(_shell().user_ns[name], name)
+            check(answers[name], name)
     except CheckFailed as failure:
         return ("○", "not started") if _not_attempted(failure) else ("✗", "does not pass yet")
     return "✓", "passes"

@@ -22,7 +22,8 @@ def test_a_new_course_has_every_assignment_generated_and_keeps_its_secrets_priva
         for lesson in lesson_paths(SOLUTIONS):
             name = f"{lesson.stem}.ipynb"
             assert text_of(course / "release" / lesson.stem / name) == text_of(ROOT / "notebooks" / name)
-            graded = {cell.name for cell in gradebook.find_notebook(lesson.stem, lesson.stem).grade_cells}
+            cells = gradebook.find_notebook(lesson.stem, lesson.stem).grade_cells
+            graded = {cell.name for cell in cells if cell.max_score}  # a drill has a check, but no points
             assert graded - {"written"} == {f"check_{exercise}" for exercise in answer_sources(lesson)}
             assert all((course / "keys" / f"{exercise}.json").is_file() for exercise in answer_sources(lesson))
     keys = [folder / "attention_scores.json" for folder in (course / "keys", pristine_course / "keys", VISIBLE_KEYS)]

@@ -199,10 +199,10 @@ def test_an_unknown_assignment_and_an_empty_class_get_a_message(course):
 
 
 def test_every_lessons_references_earn_full_marks(tmp_path, monkeypatch):
-    def copy_visible_keys(solutions, keys, **options):  # drawing hidden ones is slow, and is tested elsewhere
+    def copy_visible_keys(solutions, keys, *options):  # drawing hidden ones is slow, and is tested elsewhere
         shutil.copytree(VISIBLE_KEYS, keys, dirs_exist_ok=True)
 
-    monkeypatch.setattr("attngrade.authoring.create.write_keys", copy_visible_keys)
+    monkeypatch.setattr("attngrade.authoring.installing.write_keys", copy_visible_keys)
     course = Course(create_course(tmp_path / "whole", SOLUTIONS), tmp_path)
     assignments = sorted(path.name for path in (course.path / "release").iterdir())
     for name in assignments:
