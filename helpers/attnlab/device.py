@@ -1,11 +1,12 @@
 """Everything that differs between a CPU, an NVIDIA GPU (CUDA) and an Apple GPU (MPS)."""
 
-import math
 import os
 from collections.abc import Callable
 from pathlib import Path
 
 import torch
+
+from attnlab.cores import GROUPS, cpu_quota
 
 __all__ = ["best_device", "device_name", "event_seconds", "synchronize"]
 
@@ -38,13 +39,10 @@ def find_device(name: str) -> torch.device:
     return torch.device(name)
 
 
-def follow_cpu_quota(groups: Path = Path("/sys/fs/cgroup")) -> None:
+def follow_cpu_quota(groups: Path = GROUPS) -> None:
     """PyTorch starts a thread for each core of the host. In a container that may use few, they only queue up."""
-    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # Linux has two layouts
-        if "OMP_NUM_THREADS" not in os.environ and (groups / names[0]).exists():
-            quota, period = " ".join((groups / name).read_text() for name in names).split()
-            if quota.isdigit():  # "max" or -1 means no limit
-                torch.set_num_threads(min(torch.get_num_threads(), math.ceil(int(quota) / int(period))))
+    if "OMP_NUM_THREADS" not in os.environ and (quota := cpu_quota(groups)):
+        torch.set_num_threads(min(torch.get_num_threads(), quota))
 
 
 def device_name(device: torch.device) -> str:

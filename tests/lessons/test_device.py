@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from attnlab import device, timing
+from attnlab.cores import usable_cores
 
 CUDA, MPS, CPU = map(torch.device, ("cuda", "mps", "cpu"))
 GB = 10**9
@@ -128,3 +129,10 @@ def test_threads_follow_a_containers_quota_unless_the_user_chose(files, chosen, 
     monkeypatch.setattr(torch, "set_num_threads", (set_to := []).append)
     device.follow_cpu_quota(tmp_path)
     assert set_to == threads
+
+
+def test_the_grader_starts_no_more_workers_than_a_containers_quota(tmp_path, monkeypatch):
+    monkeypatch.setattr("os.sched_getaffinity", lambda process: range(64), raising=False)
+    assert usable_cores(tmp_path) == 64
+    (tmp_path / "cpu.max").write_text("250000 100000\n")
+    assert usable_cores(tmp_path) == 3

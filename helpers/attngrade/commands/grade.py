@@ -1,7 +1,6 @@
 """`attngrade grade`."""
 
 import argparse
-import os
 import sys
 import time
 from collections import Counter
@@ -17,6 +16,7 @@ from attngrade.grading.results import Result
 from attngrade.grading.template import source_differs
 from attngrade.returning.standings import read_standings
 from attngrade.terminal import printable
+from attnlab.cores import usable_cores
 
 STATUSES = ("graded", "repaired", "needs_review", "unreadable", "missing")
 MAX_NAMED = 20
@@ -40,14 +40,10 @@ def run(args: argparse.Namespace) -> int:
         if is_stock(course):
             errors = grade_with_nbgrader(course, assignment, args.force)
         else:
-            errors = grade(course, assignment, args.jobs or cores(), args.force)
+            errors = grade(course, assignment, args.jobs or usable_cores(), args.force)
         print(summary(read_standings(args.course, [assignment]).results, errors))
         status = 1 if errors else status
     return status
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def grade(course: CourseDirectory, assignment: str, jobs: int, force: bool) -> dict[str, str]:
