@@ -365,8 +365,8 @@ def sums_before(table: Tensor) -> Tensor:
 # %% [markdown]
 # ## 7. The map of the course
 #
-# Each notebook answers one question, in about an hour or less. The course has three parts. Take the core in order.
-# After notebook 07 you can go on to either of the other two.
+# Each notebook answers one question, in one or two sittings of an hour or less. There are three parts. Take the core in
+# order. After notebook 07 you can go on to either of the other two.
 #
 # **If you have only one afternoon:** do 01, 02 and 03, which give you attention itself, and then 07, where it writes.
 # `mine`, below, fills in what you skipped.
