@@ -731,8 +731,8 @@ for with_norms in (True, False):
 
 # %% [markdown] tags=["written"]
 # ### BEGIN SOLUTION
-# I predicted feed-forward, norms, positions. In fact the held-out loss rose from about 1.9 to 2.2 without positions and
-# to 2.1 without the feed-forward, and hardly moved without the norms; the bigram has 2.4. Without positions, attention
+# I predicted feed-forward, norms, positions. In fact the held-out loss rose from 1.88 to 2.25 without positions and to
+# 2.04 without the feed-forward, and hardly moved without the norms; the bigram has 2.4. Without positions, attention
 # knows which characters came earlier but not which came *just* before, and that is what matters most for spelling.
 # Without the feed-forward, the model still gathers its neighbours, but can do little more than add up what each
 # suggests alone. One block is too shallow for the tokens to grow much, so the norms have nothing to correct. With 12

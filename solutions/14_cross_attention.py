@@ -289,7 +289,7 @@ def decoder_block(
 
 # %% tags=["folded"]
 # date_batch(size) draws dates, as ids. as_source(texts) turns your own into ids.
-CHARACTERS = text.Vocabulary("\0 ,-./0123456789abcdefghijklmnopqrstuvwxyz")  # the first is the start token
+CHARACTERS = text.Vocabulary("\n ,-./0123456789abcdefghijklmnopqrstuvwxyz")  # the first is the start token
 
 
 def random_date() -> tuple[str, str]:
