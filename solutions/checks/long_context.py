@@ -99,8 +99,8 @@ tiled_attention = Exercise(
     bans=FUSED_ATTENTION,
     shapes={"q": "..., Tq, d", "k": "..., Tk, d", "v": "..., Tk, dv", "result": "..., Tq, dv"},
     rules={
-        "size": "Your output is right, but one tensor holds the scores of more than `block_size` keys, so no memory is "
-        "saved. It is the keys that are cut into blocks, before scoring, and the blocks' scores are never joined."
+        "size": "Your output is right, but one tensor holds the scores of more than `block_size` keys. "
+        "It is the keys, not the queries, that are cut into blocks, and the blocks' scores are never joined."
     },
     hints=[
         "Carry three things for each query: the highest score so far, the sum of the exponentials, and the sum of "

@@ -181,7 +181,7 @@ FILL = "torch.finfo(scores.dtype).min"
 PLAIN = ("weights * mask", "weights")
 ADDED = "(scores + torch.zeros_like(scores).masked_fill(~mask, -torch.inf))"
 EXPS = "(scores.exp() * mask)"
-ZERO_SCORE = "You give hidden keys a score of 0, by filling or by multiplying. Softmax still gives such a score weight."
+ZERO_SCORE = "You give hidden keys a score of 0, or nearly 0. Softmax still gives such a score weight."
 NAN_ROW = "A row with no visible key becomes NaN: with every key hidden, softmax divides 0 by 0. It must give zeros."
 masked_softmax = Exercise(
     "masked_softmax",
@@ -445,7 +445,7 @@ mask_and_renormalize = Exercise(
     mistakes=[
         Mistake(
             (f" / {TOTAL}", ""),
-            "You zero the hidden weights but do not renormalise: the rows sum to less than 1. (A divisor taken "
+            "You set some weights to 0 but do not renormalise: the rows sum to less than 1. (A divisor taken "
             "before masking is just 1.)",
         ),
         Mistake(("* mask", "* ~mask"), INVERTED_MASK),

@@ -106,7 +106,7 @@ merge_heads = Exercise(
         Mistake((".transpose(1, 2)", ""), NO_SWAP_BACK),
         Mistake(
             (".reshape(", ".view("),
-            "`view` needs contiguous memory, and after a transpose the tensor does not have it.",
+            "`view` needs contiguous memory, and after a transpose the tensor does not have it. See `reshape`.",
         ),
         Mistake(
             (".transpose(1, 2)", ".permute(0, 2, 3, 1)"),
@@ -279,7 +279,11 @@ multi_head_attention = Exercise(
             ("self.q_proj(x)", "self.q_proj(source)"), "Your queries come from the context. They always come from x."
         ),
         Mistake(
-            ("self.k_proj(source)", "self.k_proj(source).reshape(x.shape)"),
+            (
+                "self.k_proj(source)",
+                "self.k_proj(source).reshape(x.shape)",
+                "self.k_proj(source).view(*x.shape[:2], self.num_heads, self.head_dim).flatten(2)",
+            ),
             "You reshape the keys to x's length, but a context has a length of its own.",
         ),
         Mistake(

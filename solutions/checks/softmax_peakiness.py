@@ -151,7 +151,7 @@ attention_entropy = Exercise(
         ),
         Mistake((".log()", ".log2()"), "Your entropy is in bits. Nats use the natural logarithm."),
         Mistake((".log()", ".log10()"), "You use the base-10 logarithm. Nats use the natural one."),
-        Mistake(("return -", "return "), "Your entropy is negative: the minus sign is missing."),
+        Mistake(("return -", "return "), "Your entropy is negative: the minus sign is missing, or there are two."),
         Mistake(
             ("dim=-1", "dim=-2", "dim=0"), "You add up over the queries. Each row's entropy is a sum over its keys."
         ),
@@ -319,7 +319,7 @@ train_step = Exercise(
         Mistake(
             (CLEAR, "pass"),
             "The gradients of earlier batches are never cleared, so they add up. `backward` adds to what is there: "
-            "see the optimizer's `zero_grad()`.",
+            "call the optimizer's `zero_grad()`, with its brackets.",
         ),
         Mistake(("model(inputs)", "model(inputs).softmax(-1)"), SOFTMAX_BEFORE_LOSS),
         Mistake(

@@ -85,8 +85,8 @@ sinusoidal_positions = Exercise(
         ),
         Mistake(
             ("positions / 10000", "positions * 10000"),
-            "Your frequencies grow along the columns. They should shrink: the position is divided (is a minus sign "
-            "lost, or doubled?).",
+            "Your frequencies grow along the columns. They should shrink: you multiply the position by a growing term, "
+            "or divide it by a shrinking one.",
         ),
         Mistake(
             ("/ 10000 **", "/ 1000 **", "/ 100000 **", "/ 54.59815 **"),

@@ -172,7 +172,7 @@ projection_flops = Exercise(
         Mistake(("2 * batch", "batch"), MULTIPLY_ADDS),
         Mistake(
             ("2 * batch", "4 * batch", "6 * batch", "8 * batch"),
-            "You count several products. There is one, forward only, at 2 FLOPs a multiply-add.",
+            "You count several products, or a backward pass. There is one, forward only, at 2 FLOPs a multiply-add.",
         ),
         Mistake((" * batch", ""), "`batch` is never used: every example costs the same again."),
         Mistake((" * length", ""), "You count one position. The projection runs at every position."),
@@ -290,7 +290,7 @@ chunked_cross_entropy = Exercise(
     bans={"linear_cross_entropy": "`F.linear_cross_entropy`"},
     rules={
         "size": (
-            "Your loss is right, but one tensor holds more than `chunk_size` rows of logits, so no memory is saved. "
+            "Your loss has the right value, but one tensor holds more than `chunk_size` rows of logits. "
             "Project one chunk at a time, and never join the chunks' logits."
         )
     },

@@ -27,7 +27,7 @@ CAUSES = {
     "zero_by_zero": "you divide 0 by 0",
     "inf_by_inf": "you divide infinity by infinity",
     "inf_times_zero": "an infinity is multiplied by 0",
-    "inf_in_product": "an infinity meets a 0, or another infinity, in a product",
+    "inf_in_product": "a matrix product takes 0 × inf, or inf − inf",
     "inf_minus_inf": "you subtract one infinity from another",
     "negative_root": "you take the root of a negative number",
     "negative_log": "you take the logarithm of a negative number",

@@ -13,7 +13,7 @@ from attnlab.checking import exceptions, relations
 from attnlab.checking.answer_key import AnswerKey, Case, Seen
 from attnlab.checking.breakdowns import CAUSES
 from attnlab.checking.compare import Fault, as_tensor, close, layout, parts
-from attnlab.checking.known_mistakes import MOST_POSSIBILITIES, Match, fingerprint, recognise
+from attnlab.checking.known_mistakes import MOST_POSSIBILITIES, TWO_MISTAKES, Match, fingerprint, recognise
 from attnlab.checking.probes import probe_named
 from attnlab.checking.steps import StepsOn, recognise_on_the_way
 from attnlab.checking.watch import EASILY_DROPPED
@@ -116,9 +116,10 @@ def _unused(seen: Seen, operations: Iterable[str]) -> str:
 def _possibilities(match: Match | None) -> str:
     if match is None:
         return ""
-    if len(match.sentences) == 1:
-        return f" {POSSIBLE} {match.sentences[0]}"
-    return f" {POSSIBLE_MANY} " + " ".join(f"({n}) {says}" for n, says in enumerate(match.sentences, start=1))
+    causes = [says.replace(TWO_MISTAKES, "Two slips together.") for says in match.sentences]
+    if len(causes) == 1:
+        return f" {POSSIBLE} {causes[0]}"
+    return f" {POSSIBLE_MANY} " + " ".join(f"({n}) {says}" for n, says in enumerate(causes, start=1))
 
 
 def _raises_soonest(cases: list[Seen], faults: list[Fault | None], first: int) -> int:
@@ -203,9 +204,8 @@ def _from_the_result(key: AnswerKey, cases: list[Seen], rung: int, fault: Fault)
     if fault.kind == "shape":
         axes = key.shapes.get(fault.about)
         relation = relations.shape_relation(as_tensor(fault.got), as_tensor(fault.want), (axes or "").split(", "))
-        return f"{subject} {relation}." + (
-            "" if axes is None else f" It should be ({axes})." if axes else " It should be one number."
-        )
+        wanted = {"": " It should be one number.", "...": " Only the batch axes should be left."}
+        return f"{subject} {relation}." + ("" if axes is None else wanted.get(axes, f" It should be ({axes})."))
     if not as_tensor(fault.got).isfinite().all():
         causes = [CAUSES[cause] for cause in seen["origin"]["causes"] if cause] if "origin" in seen else []
         what = "NaN" if as_tensor(fault.got).isnan().any() else "infinity"

@@ -68,7 +68,7 @@ EXPLANATIONS = {
         "Your code unpacks the wrong number of things: a shape or a result has more or fewer than that."
     ),
     r"view size is not compatible": (
-        "`view` needs contiguous memory, and a transposed or sliced tensor does not have it."
+        "`view` needs contiguous memory, and a transposed or sliced tensor does not have it. See `reshape`."
     ),
     r"is invalid for input of size|Provided sizes|multiply up": (
         "Your code reshapes a tensor to a shape that holds a different number of values."

@@ -19,6 +19,7 @@ from attnlab.checking.probes import probe_named
 Fingerprint = list[Any] | None
 BREAKDOWNS = ("error", "nan", "nan_gradient")  # their numbers are those given to the operation that broke down
 MOST_POSSIBILITIES = 3
+TWO_MISTAKES = "There are two mistakes."
 
 
 class Likeness(IntEnum):
@@ -148,4 +149,4 @@ def _rank(key: AnswerKey, rungs: list[Likeness], first: int, is_pair: bool) -> t
 def _sentence(key: AnswerKey, mistake: dict[str, Any]) -> str:
     if "pair" not in mistake:
         return mistake["says"]
-    return "There are two mistakes. " + " ".join(key.mistakes[index]["says"] for index in mistake["pair"])
+    return f"{TWO_MISTAKES} " + " ".join(key.mistakes[index]["says"] for index in mistake["pair"])

@@ -86,7 +86,7 @@ SYMPTOMS: dict[str, Callable[[Pair], bool]] = {
     "is normalised over the wrong axis: its columns sum to 1, its rows do not": (
         lambda p: p.is_weights() and p.sums_to_one(p.got, -2) and not p.sums_to_one(p.got, -1)
     ),
-    "gives weight to entries that should be hidden, and get exactly 0": (
+    "gives weight to entries that should be hidden, where it must be exactly 0": (
         lambda p: p.is_weights() and bool((p.got[p.want == 0].abs() > 1e-3).any())
     ),
     "has rows that do not sum to 1": lambda p: p.is_weights() and not p.sums_to_one(p.got, -1),
