@@ -204,8 +204,8 @@ def _from_the_result(key: AnswerKey, cases: list[Seen], rung: int, fault: Fault)
     if fault.kind == "shape":
         axes = key.shapes.get(fault.about)
         relation = relations.shape_relation(as_tensor(fault.got), as_tensor(fault.want), (axes or "").split(", "))
-        wanted = {"": " It should be one number.", "...": " Only the batch axes should be left."}
-        return f"{subject} {relation}." + ("" if axes is None else wanted.get(axes, f" It should be ({axes})."))
+        in_words = {"": " It should be one number.", "...": " Only the batch axes should be left."}
+        return f"{subject} {relation}." + ("" if axes is None else in_words.get(axes, f" It should be ({axes})."))
     if not as_tensor(fault.got).isfinite().all():
         causes = [CAUSES[cause] for cause in seen["origin"]["causes"] if cause] if "origin" in seen else []
         what = "NaN" if as_tensor(fault.got).isnan().any() else "infinity"
