@@ -135,7 +135,9 @@ def test_killed_it_leaves_nothing_behind_and_resumes(course, how):
         course.submit(f"s{number}", Notebook(course))
     course.submit("s2", Notebook(course).set(self_attention=last_answer("while True: pass")))
     command = ["attngrade", "grade", ASSIGNMENT, "--jobs", "2"]
-    with psutil.Popen(command, cwd=course.path, env=course.env, stderr=subprocess.PIPE, text=True) as grader:
+    # Where the tests run in the background, they inherit a Ctrl-C that is ignored.
+    options = {"stderr": subprocess.PIPE, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with psutil.Popen(command, cwd=course.path, env=course.env, text=True, **options) as grader:
         wait_until(lambda: len(written_at(course)) >= 3)
         family = grader.children(recursive=True)
         grader.send_signal(how)
