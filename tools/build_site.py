@@ -27,6 +27,7 @@ SETTINGS = {
     "myst_heading_anchors": 3,
     "nb_execution_mode": "off",
     "nb_merge_streams": True,
+    "nb_render_error_lexer": "text",  # a failed check is a message, and no traceback
 }
 STYLE = """\
 article :is(.cell_output, .math-wrapper, p:has(.math)) { overflow-x: auto; }

@@ -16,7 +16,9 @@ pytestmark = pytest.mark.skipif(not os.environ.get("INSTALL_CHECK"), reason="slo
 
 NOTEBOOK = "01_queries_keys_values.ipynb"
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
-COLAB = "python=3.13 pytorch-cpu=2.11 numpy=2.1.3 ipython=7.34 ipywidgets=7.7.1 ipykernel=6"
+# Colab has torch 2.11. Not every copy of conda-forge has that build, or an IPython this old.
+COLAB_CONDA = "python=3.13 pytorch-cpu>=2.10,<2.12 numpy=2.1.3"
+COLAB_PIP = "ipython==7.34.0 ipywidgets==7.7.1 ipykernel<7"
 REPO2DOCKER = "jupyter-repo2docker==2026.4.0"
 
 
@@ -128,9 +130,10 @@ def test_binders_environment_builds_and_runs_a_notebook(user, clone):
 def test_notebooks_run_with_colabs_versions(user, wheel):
     """No JupyterLab, and the wheel alone, as the handout's first cell installs it. ALL_NOTEBOOKS=1 runs every one."""
     others = "pip nbclient matplotlib-base tqdm einops psutil cloudpickle charset-normalizer"
-    packages = f"{COLAB} {others} huggingface_hub safetensors tokenizers".split()
+    packages = f"{COLAB_CONDA} {others} huggingface_hub safetensors tokenizers".split()
     create = [program("micromamba"), "create", "--yes", "--override-channels", "--channel", "conda-forge"]
     run(*create, "--prefix", user.home / "env", *packages, cwd=user.home)
+    user.run("python", "-m", "pip", "install", *COLAB_PIP.split())
     user.run("python", "-m", "pip", "install", "--no-deps", wheel)
     shutil.copytree(SOLUTIONS / "notebooks", user.home / "worked")
     for path in NOTEBOOKS:
