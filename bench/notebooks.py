@@ -12,8 +12,7 @@ import nbformat
 from nbclient import NotebookClient
 
 WORKED = Path(__file__).parent.parent / "solutions" / "notebooks"
-TARGET = (45, 1200)  # seconds, MB
-TARGETS = dict.fromkeys(["11_rotary_positions", "12_shrinking_the_cache", "13_chat_model"], (60, 1200))
+TARGET, TARGET_FROM_11 = (45, 1200), (60, 1200)  # seconds, MB
 
 USAGE = """\
 import resource, sys
@@ -51,7 +50,7 @@ def main() -> int:
     missed = False
     for path in paths:
         notebook = nbformat.read(path, as_version=4)
-        most_seconds, most_megabytes = TARGETS.get(path.stem, TARGET)
+        most_seconds, most_megabytes = TARGET if path.name < "11" else TARGET_FROM_11
         target = f"{most_seconds} s, {most_megabytes} MB"
         download = DOWNLOADS.get(path.stem)
         if download and subprocess.run([sys.executable, "-c", download], capture_output=True).returncode:
