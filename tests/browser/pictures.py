@@ -45,6 +45,7 @@ def run_until(number, words):
 
 
 def save(name):
+    assert plt.get_fignums(), f"The cell for {name} drew nothing."
     plt.savefig(PICTURES / name, dpi=130)
     plt.close("all")
 
@@ -57,5 +58,5 @@ if __name__ == "__main__":
     lab = lesson("08")
     timing.plot_sweep(lab.recorded_sweep(), f"{lab.RECORDED}, median of 30", ax=plots.panels(width=6.4, height=4))
     save("vocabulary.png")
-    run_until("10", "top_five = ")
+    run_until("10", "The repeat is shaded")
     save("induction.png")
